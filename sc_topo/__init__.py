@@ -1,0 +1,5 @@
+"""Cell hierarchies, nested TADs and A/B compartments for AnnData."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Array code. Nothing here knows AnnData or scanpy."""

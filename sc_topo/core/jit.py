@@ -1,0 +1,51 @@
+"""The one way in which this package compiles a function."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from sc_topo._logging import log
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+        function
+    )
+    # Numba caches beside the source or else in the user's folder, and raises if it can do neither.
+    with suppress(RuntimeError, AttributeError):
+        compiled.enable_caching()
+    return cast("Function", compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, without the GIL, and cache the result on disk."""
+    return _compile(function)
+
+
+def vector_kernel(function: Function) -> Function:
+    """Like `kernel`, but free to reorder sums so that they vectorise."""
+    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once, when a kernel is not in the cache."""
+
+    shown = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.shown and started.data["dispatcher"].py_func.__module__.startswith("sc_topo"):
+            self.shown = True
+            log.warning(
+                "sc_topo is compiling its kernels. This takes some seconds, once per installation."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

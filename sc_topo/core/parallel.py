@@ -1,0 +1,36 @@
+"""Threads over kernels that release the GIL."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import TypeVar
+
+from joblib import cpu_count
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """Return how many workers to use: `None` or -1 is every available core, -2 all but one."""
+    if n_jobs is None:
+        return int(cpu_count())
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}.")
+    return int(n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs))
+
+
+def thread_map(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
+    """Yield `function(item)` in order. An error or Ctrl-C drops the items not yet begun."""
+    items = list(items)
+    if workers == 1 or len(items) <= 1:
+        yield from map(function, items)
+        return
+    # A pool per call: one that outlived the call would be dead in a forked child.
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield from pool.map(function, items)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

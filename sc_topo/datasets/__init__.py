@@ -1,0 +1,5 @@
+"""Simulated cells and contact maps with a known answer."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

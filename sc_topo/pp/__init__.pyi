@@ -1,0 +1,1 @@
+from ._graphs import graphs as graphs

@@ -1,0 +1,5 @@
+"""Tools: build, cut, edit and compare cell hierarchies."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
