@@ -1,0 +1,161 @@
+"""Chromosome names, regions and grids of bins."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from sc_topo.core.types import Ints
+
+#: A UCSC string, a (chrom, start, end) tuple, a list of either, or a table.
+View: TypeAlias = str | Sequence[Any] | pd.DataFrame
+
+#: A human genome at 100 bp has 31 million bins. More is a mistake in the units.
+MAX_BINS = 50_000_000
+_CHROMOSOME_END = np.iinfo(np.int64).max
+
+
+def listing(names: Iterable[object], limit: int = 30) -> str:
+    """Join names for a message, and count those past the limit."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
+
+
+def base_pairs(value: object, name: str, *, minimum: int = 1) -> int:
+    """Return an option that is a length or position as an integer, or refuse it."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if number.is_integer() and minimum <= number < 2**53:
+            return int(number)
+    raise ValueError(
+        f"{name} must be a whole number of base pairs, at least {minimum}; got {value!r}."
+    )
+
+
+def match_chroms(names: Iterable[object], known: Iterable[object]) -> dict[str, str]:
+    """Map each of `names` to its spelling in `known` (`1` to `chr1`), omitting the unmatched."""
+    exact = [str(name) for name in known]
+    loose = {_plain(name): name for name in reversed(exact)}
+    present = set(exact)
+    return {
+        name: name if name in present else loose[_plain(name)]
+        for name in map(str, names)
+        if _plain(name) in loose
+    }
+
+
+def _plain(name: str) -> str:
+    plain = name.strip().lower().removeprefix("chr")
+    return "m" if plain == "mt" else plain
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Sort names so that chr2 comes before chr10."""
+    return sorted(names, key=lambda name: (re.sub(r"\d+", lambda m: m[0].zfill(20), name), name))
+
+
+def as_view(view: View, known: Sequence[str], *, skip_unknown: bool = False) -> pd.DataFrame:
+    """Return regions as a `chrom/start/end/name` table, with chromosomes spelt as in `known`."""
+    if isinstance(view, pd.DataFrame):
+        view = view.rename(columns=lambda name: str(name).lower())
+        if not {"chrom", "start", "end"} <= set(view.columns):
+            raise ValueError(
+                f"A table of regions needs chrom, start and end; it has {listing(view.columns)}."
+            )
+        columns = ["chrom", "start", "end", *(["name"] if "name" in view else [])]
+        items = list(view[columns].itertuples(index=False))
+    elif isinstance(view, str) or (len(view) == 3 and isinstance(view[1], Real)):
+        items = [view]
+    else:
+        items = list(view)
+    # Some contigs have a colon in their names, so a whole name is tried first.
+    whole = match_chroms((item for item in items if isinstance(item, str)), known)
+    rows = [_region(item, whole) for item in items]
+    spelling = match_chroms((row[0] for row in rows), known)
+    unknown = [row[0] for row in rows if row[0] not in spelling]
+    if unknown and not skip_unknown:
+        raise ValueError(f"There is no chromosome {listing(unknown)}. There are {listing(known)}.")
+    rows = [(spelling[chrom], *rest) for chrom, *rest in rows if chrom in spelling]
+    return pd.DataFrame(
+        [
+            (chrom, start, end, name or _default_name(chrom, start, end))
+            for chrom, start, end, name in rows
+        ],
+        columns=["chrom", "start", "end", "name"],
+    )
+
+
+def _default_name(chrom: str, start: int, end: int) -> str:
+    if end == _CHROMOSOME_END:
+        return f"{chrom}:{start}-" if start else chrom
+    return f"{chrom}:{start}-{end}"
+
+
+def _region(item: Any, whole: Mapping[str, str]) -> tuple[str, int, int, str | None]:
+    if isinstance(item, str) and (item in whole or ":" not in item):
+        return item, 0, _CHROMOSOME_END, None
+    if isinstance(item, str):
+        from cooler.util import parse_region_string
+
+        try:
+            item = parse_region_string(item)
+        except ValueError as error:
+            raise ValueError(
+                f"Cannot read the region {item!r} ({error}). Write it as chr1:2,000,000-5,000,000."
+            ) from None
+    if not isinstance(item, tuple | list) or len(item) < 3:
+        raise ValueError(f"A region is a UCSC string or (chrom, start, end); got {item!r}.")
+    chrom, start, end, name = (*item, None)[:4]
+    start = base_pairs(start or 0, "A region's start", minimum=0)
+    if end is None or end == _CHROMOSOME_END:
+        end = _CHROMOSOME_END
+    else:
+        end = base_pairs(end, "A region's end", minimum=start + 1)
+    return str(chrom), start, end, None if pd.isna(name) else str(name)
+
+
+def spans(
+    view: pd.DataFrame, rows: Mapping[str, tuple[int, int]], start: Ints, end: Ints
+) -> list[tuple[str, str, int, int]]:
+    """Return `(name, chrom, first, stop)` for each region that holds a bin, in row order.
+
+    `rows` gives each chromosome's rows. A bin that two regions touch goes to the first.
+    """
+    found: list[tuple[str, str, int, int]] = []
+    before, taken = None, 0
+    for region in sorted(view.itertuples(), key=lambda each: (rows[each.chrom], each.start)):
+        if before is not None and before.chrom == region.chrom and region.start < before.end:
+            raise ValueError(f"The regions {before.name} and {region.name} overlap. Drop one.")
+        low, high = rows[region.chrom]
+        first = max(taken, low + int(end[low:high].searchsorted(region.start, "right")))
+        stop = low + int(start[low:high].searchsorted(region.end))
+        if first < stop:
+            found.append((region.name, region.chrom, first, stop))
+            taken = stop
+        before = region
+    return found
+
+
+def grid(names: Sequence[str], start: Ints, end: Ints, size: int) -> pd.DataFrame:
+    """Return bins of one size that tile each chromosome from `start` to `end`."""
+    counts = -((start - end) // size)
+    if counts.sum() > MAX_BINS:
+        raise ValueError(
+            f"A resolution of {size:,} bp makes {counts.sum():,} bins, and the limit is "
+            f"{MAX_BINS:,}. Give a coarser resolution, in base pairs."
+        )
+    codes = np.repeat(np.arange(len(names)), counts)
+    starts = start[codes] + (np.arange(len(codes)) - (counts.cumsum() - counts)[codes]) * size
+    return coordinates(names, codes, starts, np.minimum(starts + size, end[codes]))
+
+
+def coordinates(names: Sequence[str], codes: Ints, start: Ints, end: Ints) -> pd.DataFrame:
+    """Return the `chrom/start/end` table of bins whose chromosomes are `names[codes]`."""
+    chrom = pd.Categorical.from_codes(codes, list(names))
+    return pd.DataFrame(
+        {"chrom": chrom, "start": start.astype(np.int64), "end": end.astype(np.int64)}
+    )
