@@ -23,6 +23,7 @@ __all__ = [
     "bin_size",
     "bin_table",
     "block_of",
+    "chromosomes",
     "contact_matrix",
     "contacts_of",
     "is_placed",
@@ -60,7 +61,7 @@ def regions(bins: AnnData, view_df: View | None = None) -> list[Region]:
     They are those of `view_df`, else those that were read, else the chromosomes. A bin that two
     regions touch goes to the first. Regions of `view_df` that hold no bin are left out.
     """
-    found = _chromosomes(bins)
+    found = chromosomes(bins)
     view = bins.uns.get("hic", {}).get("view") if view_df is None else view_df
     if view is not None:
         inside = _in_view(bins, found, view)
@@ -84,11 +85,11 @@ def select(bins: AnnData, region: str | None) -> Region:
         for candidate in known:
             if region in (None, candidate.name):
                 return candidate
-    chromosomes = _chromosomes(bins)
-    view = as_view(str(region), [each.chrom for each in chromosomes])
-    found = _in_view(bins, chromosomes, view)
+    whole = chromosomes(bins)
+    view = as_view(str(region), [each.chrom for each in whole])
+    found = _in_view(bins, whole, view)
     if not found:
-        raise ValueError(f"{region} covers no bin. The table has {_extents(bins, chromosomes)}.")
+        raise ValueError(f"{region} covers no bin. The table has {_extents(bins, whole)}.")
     _require_adjacent(bins, found)
     return found[0]
 
@@ -178,7 +179,7 @@ def _facts(bins: AnnData) -> dict[str, Any]:
     return dict(bins.uns.get("hic", {}))
 
 
-def _chromosomes(bins: AnnData) -> list[Region]:
+def chromosomes(bins: AnnData) -> list[Region]:
     """Check the coordinates, and return each chromosome's rows."""
     _facts(bins)
     if missing := [name for name in ("chrom", "start", "end") if name not in bins.obs]:
@@ -203,8 +204,8 @@ def _chromosomes(bins: AnnData) -> list[Region]:
     return [Region(str(name), str(name), *edges[i : i + 2]) for i, name in enumerate(names)]
 
 
-def _in_view(bins: AnnData, chromosomes: list[Region], view: View) -> list[Region]:
-    rows = {each.chrom: (each.first, each.stop) for each in chromosomes}
+def _in_view(bins: AnnData, whole: list[Region], view: View) -> list[Region]:
+    rows = {each.chrom: (each.first, each.stop) for each in whole}
     table = as_view(view, list(rows), skip_unknown=True)
     found = spans(table, rows, bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy())
     return [Region(*span) for span in found]

@@ -39,16 +39,17 @@ def base_pairs(value: object, name: str, *, minimum: int = 1) -> int:
 def match_chroms(names: Iterable[object], known: Iterable[object]) -> dict[str, str]:
     """Map each of `names` to its spelling in `known` (`1` to `chr1`), omitting the unmatched."""
     exact = [str(name) for name in known]
-    loose = {_plain(name): name for name in reversed(exact)}
+    loose = {chrom_key(name): name for name in reversed(exact)}
     present = set(exact)
     return {
-        name: name if name in present else loose[_plain(name)]
+        name: name if name in present else loose[chrom_key(name)]
         for name in map(str, names)
-        if _plain(name) in loose
+        if chrom_key(name) in loose
     }
 
 
-def _plain(name: str) -> str:
+def chrom_key(name: str) -> str:
+    """Return what all spellings of a chromosome share."""
     plain = name.strip().lower().removeprefix("chr")
     return "m" if plain == "mt" else plain
 

@@ -1,0 +1,19 @@
+"""Tables in text files, as people save them.
+
+`layout_of` finds the separator, the header and the first row of data. Arrow then parses the rows a
+block at a time, as named columns (`read_columns`) or as one matrix of numbers (`read_matrix`).
+"""
+
+from sc_topo._text.layout import Layout, is_number, layout_of, naming
+from sc_topo._text.parse import Matrix, Names, read_columns, read_matrix
+
+__all__ = [
+    "Layout",
+    "Matrix",
+    "Names",
+    "is_number",
+    "layout_of",
+    "naming",
+    "read_columns",
+    "read_matrix",
+]

@@ -1,0 +1,217 @@
+"""Finding the table in a text file."""
+
+import codecs
+import csv
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from sc_topo._logging import log
+
+MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "na", "nan", "NaN", "NAN", "-nan", "NULL", "None")
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+# 1,234 is left out: its comma may mark thousands.
+_DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
+_NO_DATA = re.compile(rb'[\s,;"]*$|\s*"?#(?!N/A)|(track|browser) +[A-Za-z]')
+_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 16, 300
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a file's table starts, and how it is written."""
+
+    path: Path
+    separator: str  #: A space stands for any run of blanks.
+    decimal: str
+    comments: list[str]  #: The `#` lines above the table.
+    header: list[str] | None  #: As wide as the rows; a missing corner is "".
+    sample: list[list[str]]  #: The first rows of data.
+    width: int
+    skip: int  #: The lines above the first row of data.
+
+    def column(self, index: int) -> list[str]:
+        """Return the sample's values in a column, without the missing ones."""
+        values = (row[index] for row in self.sample if index < len(row))
+        return [value for value in values if value not in MISSING]
+
+    def is_numeric(self, index: int) -> bool:
+        """Return whether most of a column is numbers, so that one bad value is reported later."""
+        values = self.column(index)
+        return index < self.width and 2 * sum(map(is_number, values)) >= len(values)
+
+    def names(self) -> list[str]:
+        """Return the columns' names in lower case, from the header or a `#` line above the data."""
+        fields = self.header
+        if fields is None and self.comments:
+            fields = split(self.comments[-1].lstrip("# "), self.separator)
+        return [name.lower() for name in fields] if fields and len(fields) == self.width else []
+
+    def data_columns(self) -> list[int]:
+        """Return the columns that are neither row names from R or pandas nor empty padding."""
+        first = int(self.header is not None and self.header[0] in ("", "Unnamed: 0"))
+        columns = list(range(first, self.width))
+        for side in (0, -1):
+            while columns and not any(any(row[columns[side] :][:1]) for row in self.sample):
+                if self.header and self.header[columns[side]]:
+                    break
+                columns.pop(side)
+        return columns
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Name the file in whatever goes wrong while it is read."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise ValueError(f"{path}: This is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    except (FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except OSError as error:
+        raise ValueError(
+            f"{path}: The file is truncated or damaged ({error}). Copy or make it again."
+        ) from None
+
+
+def is_number(field: str) -> bool:
+    """Return whether a field is a number, with a decimal point or comma."""
+    return _NUMBER.fullmatch(field) is not None
+
+
+def holds_data(line: bytes) -> bool:
+    """Return whether a line is more than blanks, separators, a comment or a `track` line."""
+    return _NO_DATA.match(line) is None
+
+
+def split(line: str, separator: str) -> list[str]:
+    """Return a line's fields, without their quotes and padding."""
+    if separator == " ":
+        line = line.replace("\t", " ").strip()
+    try:
+        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise ValueError(f"This is not a table ({error}).") from None
+    return [field.strip() for field in fields]
+
+
+def blocks(path: Path, size: int) -> Iterator[bytes]:
+    """Yield a file's bytes in blocks of whole lines, with Unix line ends."""
+    with pa.input_stream(path, compression="gzip" if path.suffix == ".bgz" else "detect") as stream:
+        rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
+        while chunk := stream.read(size):
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if end:
+                yield _unix(rest + memoryview(chunk)[:end])
+                rest = b""
+            rest += chunk[end:]
+        if rest:
+            yield _unix(rest + b"\n")
+
+
+def _unix(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+
+
+def layout_of(path: Path) -> Layout:
+    """Work out a table's layout from its first lines."""
+    lines, comments = _head(path)
+    separator = _separator([text for _, text in lines])
+    rows = [split(text, separator) for _, text in lines]
+    first, header, width = _first_row(rows)
+    for (number, text), row in zip(lines[:first], rows, strict=False):
+        if row is not header and any(map(is_number, row)):
+            log.warning(f"{path}: line {number + 1} is taken for a title: {text[:60]!r}")
+    if header is not None and len(header) < width:
+        header = ["", *header] if rows[-1][-1] else [*header, ""]
+    sample = rows[first:]
+    commas = any(_DECIMAL_COMMA.fullmatch(field) for row in sample for field in row if "," in field)
+    points = commas and any("." in field and is_number(field) for row in sample for field in row)
+    skip = lines[first][0] if sample else lines[-1][0] + 1 if lines else 0
+    decimal = "," if commas and not points else "."
+    above = [text for number, text in comments if number < skip or not sample]
+    return Layout(path, separator, decimal, above, header, sample, width, skip)
+
+
+def _head(path: Path) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
+    """Return the first lines that hold something, and the comments, with their line numbers."""
+    lines: list[tuple[int, str]] = []
+    comments: list[tuple[int, str]] = []
+    size = 0
+    every_line = (line for block in blocks(path, _SAMPLE_BYTES) for line in block.splitlines())
+    for number, line in enumerate(every_line):
+        if b"\0" in line:
+            raise ValueError("This is not UTF-8 text. Save it as a UTF-8 table.")
+        if holds_data(line):
+            lines.append((number, line.decode()))
+            size += len(line)
+            if len(lines) >= _SAMPLE_LINES or (size > _SAMPLE_BYTES and len(lines) >= 10):
+                break
+        elif line.startswith(b"#"):
+            comments.append((number, line.decode(errors="replace")))
+    return lines, comments
+
+
+def _separator(lines: list[str]) -> str:
+    """Return the separator that finds the most numbers, but tabs wherever they make a table."""
+    starts = [line[:500] for line in lines[-10:]]
+    if 2 * sum(line.rstrip().count("\t") >= 2 for line in starts) > len(starts):
+        return "\t"
+    return max(
+        "\t;, ", key=lambda mark: sum(is_number(f) for line in starts for f in split(line, mark))
+    )
+
+
+def _tally(row: list[str]) -> tuple[int, int]:
+    """Count the numbers and the words among a row's first fields."""
+    filled = [field for field in row[:50] if field]
+    numbers = sum(is_number(field) or field in MISSING for field in filled)
+    return numbers, len(filled) - numbers
+
+
+def _first_row(rows: list[list[str]]) -> tuple[int, list[str] | None, int]:
+    """Return where the data start, the header above them if any, and the table's width."""
+    numeric = [row for row in rows[:40] if _tally(row)[0]]
+    if not numeric:
+        return len(rows), (rows[-1] if rows else None), (len(rows[-1]) if rows else 0)
+    # On a tie the wider wins, as titles and R's headers are narrow.
+    width = max(Counter(map(len, numeric)).items(), key=lambda item: item[::-1])[0]
+    usual_numbers, usual_words = _tally([row for row in numeric if len(row) == width][-1])
+    header = None
+    for index, row in enumerate(rows):
+        numbers, words = _tally(row)
+        fits = len(row) in (width, width - 1)
+        like_the_rest = len(row) >= width and words <= usual_words
+        if header is None and fits and len(rows) > index + 1 and _are_numeric_labels(row, width):
+            header = row
+        elif 2 * numbers > usual_numbers or (like_the_rest and (numbers or header)):
+            return index, header, width
+        elif fits and 2 * sum(map(bool, row)) >= max(width, 3):
+            header = row
+    return len(rows), header, width
+
+
+def _are_numeric_labels(row: list[str], width: int) -> bool:
+    """Return whether a row is column numbers or positions, which unlike data rise evenly."""
+    if len(row) < width:
+        return len(row) >= 3 and is_even_series(row)
+    if row[0] == "":
+        return width >= 4 and is_even_series(row[1:])
+    return (width >= 5 and is_even_series(row[1:])) or row == ["0", "1", "2", "3"]
+
+
+def is_even_series(values: Sequence[str]) -> bool:
+    """Return whether fields are numbers that rise in equal steps."""
+    try:
+        steps = np.diff(np.array(values, dtype=float))
+    except ValueError:
+        return False
+    return bool(len(steps) and steps[0] > 0 and (steps == steps[0]).all())

@@ -1,0 +1,227 @@
+"""Parsing a table's rows, a block at a time, so that memory stays small and Ctrl-C is heard."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import csv
+from scipy import sparse
+
+from sc_topo._text.layout import MISSING, Layout, blocks, holds_data, is_number, split
+from sc_topo.core.types import Ints
+
+BLOCK_BYTES = 1 << 23
+_ARROW_TYPES = {str: pa.dictionary(pa.int32(), pa.string()), bytes: pa.binary()}
+
+
+class Names(NamedTuple):
+    """A column of text: row `i` holds `names[codes[i]]`."""
+
+    names: list[str]
+    codes: Ints
+
+
+class Matrix(NamedTuple):
+    """A table of numbers, with the text that precedes each row. NaN stands for a missing value."""
+
+    values: sparse.csr_matrix
+    row_labels: list[list[str]]
+    column_labels: list[str] | None
+
+
+def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any]]:
+    """Yield the columns that `kinds` names, a block of rows at a time.
+
+    An `int` column is an int64 array, and may be written as 1e+05. A `float` column has NaN where
+    a value is missing. A `str` column is `Names`, and a `bytes` column stays an Arrow array.
+    """
+    for line, block in _body(layout):
+        # Arrow knows neither comments nor runs of blanks, so a block with them is tidied first.
+        commented = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
+        columns = None if commented else _parse_columns(block, layout, kinds, layout.separator)
+        if columns is None:
+            rows = list(_rows(layout, line, block))
+            if not rows:
+                continue
+            tidy = "".join("\x1f".join(fields) + "\n" for _, fields in rows).encode()
+            columns = _parse_columns(tidy, layout, kinds, "\x1f")
+            if columns is None:
+                raise _bad_value(layout, rows, kinds)
+        yield columns
+
+
+def read_matrix(layout: Layout) -> Matrix:
+    """Read a table of numbers that may have a header and leading columns of text."""
+    leading = range(min(layout.width - 1, 8))
+    labels = max((index + 1 for index in leading if _is_label(layout, index)), default=0)
+    width = layout.width - labels
+    row_labels, strips = [], []
+    for line, block in _body(layout):
+        names, cells = _cut_labels(layout, line, block, labels)
+        if not names:
+            continue
+        values = _parse_numbers(b"\n".join([*cells, b""]), layout.decimal)
+        if values is None or len(values) != len(names) * width:
+            kinds = dict.fromkeys(range(labels, layout.width), float)
+            raise _bad_value(layout, _rows(layout, line, block), kinds)
+        strips.append(sparse_rows(values.reshape(-1, width)))
+        row_labels += names
+    header = None if layout.header is None else layout.header[labels:]
+    return Matrix(sparse.vstack(strips, format="csr"), row_labels, header)
+
+
+def sparse_rows(dense: NDArray[Any]) -> sparse.csr_matrix:
+    """Return a dense array as CSR, several times faster than scipy's route through COO."""
+    filled = dense != 0
+    columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)[filled]
+    indptr = np.append(0, np.count_nonzero(filled, axis=1).cumsum())
+    return sparse.csr_matrix((dense[filled], columns, indptr), shape=dense.shape)
+
+
+def _is_label(layout: Layout, index: int) -> bool:
+    unnamed_first = index == 0 and layout.header is not None and layout.header[0] == ""
+    return unnamed_first or not layout.is_numeric(index)
+
+
+def _body(layout: Layout) -> Iterator[tuple[int, bytes]]:
+    """Yield the blocks below the header, each with the number of its first line."""
+    line = 0
+    for block in blocks(layout.path, BLOCK_BYTES) if layout.sample else ():
+        lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        if line >= layout.skip:
+            yield line + 1, block
+        elif line + lines > layout.skip:
+            yield layout.skip + 1, block.split(b"\n", layout.skip - line)[-1]
+        line += lines
+
+
+def _rows(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the fields of each row. This is the slow, thorough way."""
+    needed = max(layout.data_columns(), default=0) + 1
+    for number, line in enumerate(block.splitlines(), first_line):
+        if not holds_data(line):
+            continue
+        fields = split(line.decode(), layout.separator)
+        if layout.header and layout.header in (fields, ["", *fields]):  # files joined end to end
+            continue
+        if len(fields) < needed or any(fields[layout.width :]):
+            raise ValueError(
+                f"Line {number} has {len(fields)} fields where the table has {layout.width}: "
+                f"{line[:60].decode(errors='replace')!r}. The file is truncated, or that line "
+                "does not belong in it."
+            )
+        yield number, (fields + [""] * layout.width)[: layout.width]
+
+
+def _parse_columns(
+    block: bytes, layout: Layout, kinds: Mapping[int, type], separator: str
+) -> list[Any] | None:
+    """Return a block's columns, or `None` if it is not a plain table of those kinds."""
+    types = {str(index): _ARROW_TYPES.get(kind, pa.float64()) for index, kind in kinds.items()}
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(block),
+            _read_options([str(index) for index in range(layout.width)], block),
+            csv.ParseOptions(separator, quote_char=separator != "\x1f" and '"'),
+            csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=MISSING,
+                decimal_point=layout.decimal,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns: list[Any] = []
+    for chunks, kind in zip(table.columns, kinds.values(), strict=True):
+        column = chunks.combine_chunks()
+        if kind is str:
+            names = [name.strip() for name in column.dictionary.to_pylist()]
+            if not all(names):
+                return None
+            column = Names(names, column.indices.to_numpy())
+        elif kind is not bytes:
+            column = column.to_numpy(zero_copy_only=False)
+        if kind is int:
+            with np.errstate(invalid="ignore"):
+                written, column = column, column.astype(np.int64)
+            if (column != written).any():
+                return None
+        columns.append(column)
+    return columns
+
+
+def _read_options(names: Collection[str], block: bytes) -> Any:
+    # Arrow's thread pool is not relied on, as it does not survive every fork.
+    return csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
+
+
+def _cut_labels(
+    layout: Layout, first_line: int, block: bytes, labels: int
+) -> tuple[list[list[str]], list[bytes]]:
+    """Return each row's labels, and its numbers written one to a line."""
+    mark = layout.separator.encode()
+    label = rb'(?:"[^"]*"|[^"%b]*)%b' % (mark, mark)
+    prefix = re.compile(b"(?:%b){%d}" % (label, labels))
+    header = layout.header and layout.header[-1].encode()
+    names, cells = [], []
+    for number, line in enumerate(block.splitlines(), first_line):
+        match = prefix.match(line)
+        numbers = line[match.end() :] if match else b""
+        plain = (
+            numbers.count(mark) == layout.width - labels - 1
+            and b'"' not in numbers
+            and not (header and line.endswith(header))
+            and holds_data(line)
+        )
+        if match and plain:
+            names.append(split(match[0].decode(), layout.separator)[:labels] if labels else [])
+            cells.append(numbers.replace(mark, b"\n"))
+            continue
+        for _, fields in _rows(layout, number, line):
+            names.append(fields[:labels])
+            cells.append("\n".join(fields[labels:]).encode())
+    return names, cells
+
+
+def _parse_numbers(lines: bytes, decimal: str) -> NDArray[np.float64] | None:
+    """Parse one number per line: Arrow is far quicker on one long column than on thousands."""
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(lines),
+            _read_options(["value"], lines),
+            csv.ParseOptions("\x1f", quote_char=False, ignore_empty_lines=False),
+            csv.ConvertOptions(
+                column_types={"value": pa.float64()},
+                null_values=[pad + word for word in MISSING for pad in ("", " ")],
+                decimal_point=decimal,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(table["value"].to_numpy())
+
+
+def _bad_value(layout: Layout, rows: Any, kinds: Mapping[int, type]) -> ValueError:
+    """Return the error for the first field that is not of its column's kind."""
+    for number, fields in rows:
+        for index, kind in kinds.items():
+            if fault := _fault(fields[index], kind, layout.decimal):
+                return ValueError(f"Line {number}, column {index + 1}: {fields[index]!r} {fault}.")
+    return ValueError("This is not a table of numbers.")
+
+
+def _fault(field: str, kind: type, decimal: str) -> str | None:
+    if kind in (str, bytes):
+        return "is not a name" if kind is str and not field else None
+    if field in MISSING:
+        return "is not a position. Remove that row" if kind is int else None
+    if not is_number(field) or ("," if decimal == "." else ".") in field:
+        return "is not a plain number. Write numbers as 1234.5, with no thousands separator"
+    value = float(field.replace(",", "."))
+    if kind is int and not (value.is_integer() and abs(value) < 2**63):
+        return "is not a whole number"
+    return None
