@@ -125,7 +125,7 @@ def _parse_columns(
         table = csv.read_csv(
             pa.BufferReader(block),
             _read_options([str(index) for index in range(layout.width)], block),
-            csv.ParseOptions(separator, quote_char=separator != "\x1f" and '"'),
+            csv.ParseOptions(delimiter=separator, quote_char=separator != "\x1f" and '"'),
             csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
@@ -193,7 +193,7 @@ def _parse_numbers(lines: bytes, decimal: str) -> NDArray[np.float64] | None:
         table = csv.read_csv(
             pa.BufferReader(lines),
             _read_options(["value"], lines),
-            csv.ParseOptions("\x1f", quote_char=False, ignore_empty_lines=False),
+            csv.ParseOptions(delimiter="\x1f", quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(
                 column_types={"value": pa.float64()},
                 null_values=[pad + word for word in MISSING for pad in ("", " ")],
