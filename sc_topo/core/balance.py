@@ -1,0 +1,70 @@
+"""Matrix balancing: the weights that give every bin of a contact map the same coverage."""
+
+import numpy as np
+from scipy.sparse import csr_matrix
+
+from sc_topo.core.jit import kernel
+from sc_topo.core.types import Floats, Ints
+
+MIN_PARTNERS = 10
+MAD_MAX = 5
+TOLERANCE = 1e-3
+MAX_ROUNDS = 100
+
+
+def balancing_weights(matrix: csr_matrix, *, ignore_diags: int = 2) -> Floats:
+    """Return `w` such that the rows of `w[i]·matrix[i, j]·w[j]` sum to 1; NaN masks a bin.
+
+    As in cooler, the first `ignore_diags` diagonals do not count, and a bin is masked if it
+    touches fewer than 10 others or its log coverage is 5 median deviations below the median.
+    The symmetric `matrix` is not copied.
+    """
+
+    def product(vector: Floats) -> tuple[Floats, Ints]:
+        return _product(matrix.indptr, matrix.indices, matrix.data, vector, ignore_diags)
+
+    coverage, partners = product(np.ones(matrix.shape[0]))
+    valid = partners >= MIN_PARTNERS
+    if valid.any():
+        logs = np.log(coverage[valid])
+        median = np.median(logs)
+        # On a very even map the deviation is tiny, but half the usual coverage is no outlier.
+        valid[valid] = logs >= median - max(MAD_MAX * np.median(abs(logs - median)), np.log(2))
+
+    weights = valid.astype(np.float64)
+    for _ in range(MAX_ROUNDS):
+        sums = weights * product(weights)[0]
+        valid = sums > 0
+        # The root damps the step: a full one oscillates on a matrix that is nearly a band.
+        weights[valid] /= np.sqrt(sums[valid])
+        if np.all(abs(sums[valid] - 1) < TOLERANCE):
+            break
+    return np.where(valid, weights, np.nan)
+
+
+def needs_balancing(matrix: csr_matrix) -> bool:
+    """Tell whether `matrix` holds raw counts, and enough of them to estimate each bin's bias."""
+    partners = np.diff(matrix.indptr)
+    if not partners.any() or np.median(partners[partners > 0]) < 4 * MIN_PARTNERS:
+        return False
+    sample = matrix.data[:: max(1, len(matrix.data) // 100_000)]
+    return bool(sample.max() > 1 and np.all(sample % 1 == 0))
+
+
+@kernel
+def _product(
+    indptr: Ints, indices: Ints, data: Floats, vector: Floats, ignore_diags: int
+) -> tuple[Floats, Ints]:
+    """Multiply without the central diagonals, and count each row's positive terms."""
+    sums = np.zeros(len(vector))
+    terms = np.zeros(len(vector), np.int64)
+    for row in range(len(vector)):
+        total, count = 0.0, 0
+        for entry in range(indptr[row], indptr[row + 1]):
+            column = indices[entry]
+            if abs(column - row) >= ignore_diags:
+                term = data[entry] * vector[column]
+                total += term
+                count += term > 0
+        sums[row], terms[row] = total, count
+    return sums, terms

@@ -1,0 +1,181 @@
+"""Nested domains of one region, level by level."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from sc_topo.core.objective import Objective
+from sc_topo.core.tads.band import Band, chain_of, contact_densities
+from sc_topo.core.tads.evidence import supported_cuts
+from sc_topo.core.tads.partition import Partition, best_partition
+from sc_topo.core.types import Floats, Ints
+
+#: Each level works at this fraction of the scale above it.
+SHRINK = 6
+#: Contacts closer than this share of the scale count for less: 150 kb at 5 Mb.
+RAMP = 0.03
+#: The boundary test looks this share of the scale to either side: 100 kb at 5 Mb.
+WINDOW = 0.02
+MIN_WINDOW, MAX_WINDOW = 4, 250
+#: Fewer bins than this have no partition but the trivial ones.
+MIN_BINS = 3
+#: A domain of fewer bins than this is not split.
+MIN_PARENT = 5
+
+
+class Settings(NamedTuple):
+    """What to solve. `scale` and `long_gap` are in bins, `max_size` in the coordinates' unit."""
+
+    objective: Objective
+    levels: int
+    scale: float | None
+    max_size: int | None
+    long_gap: int
+    #: The z score that a boundary needs at the top level and below it, or `None` for no test.
+    min_z: tuple[float | None, float | None]
+    count: int | None = None
+    at_most: bool = False
+
+
+class Level(NamedTuple):
+    """The domains `first:stop` of one level. They include the unsplit ones of the level above."""
+
+    first: Ints
+    stop: Ints
+    entropy: Floats
+    contact_density: Floats
+    start_strength: Floats
+    end_strength: Floats
+
+
+class TooFewBinsError(Exception):
+    """The region has too few bins with contacts to be called."""
+
+
+def nested_domains(
+    band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Callable[[], None]
+) -> list[Level]:
+    """Return the levels of a region whose bins are `start:end`, from the top."""
+    solver = _Solver(band, start, end, settings, checkpoint)
+    walls, strengths = solver.gaps, np.full(len(solver.bins) + 1, np.nan)
+    levels = []
+    for depth in range(settings.levels):
+        found = solver.split(walls, depth)
+        new = ~np.isin(found.edges, walls)
+        strengths[found.edges[new]] = found.strengths[new]
+        walls = found.edges
+        first, stop = solver.bins[walls[:-1]], solver.bins[walls[1:] - 1] + 1
+        density = contact_densities(solver.band, first, stop)
+        edge = strengths[walls]
+        levels.append(Level(first, stop, found.costs, density, edge[:-1], edge[1:]))
+        if np.diff(walls).max() < MIN_PARENT:
+            break
+    return levels
+
+
+class _Solver:
+    """Splits one region. Cuts and walls are ranks among its unmasked `bins`.
+
+    A wall is a cut that every partition must make: at an end, a long gap or a parent's edge.
+    """
+
+    def __init__(
+        self, band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Callable[[], None]
+    ) -> None:
+        bins = np.flatnonzero(band.weights)
+        sizes = np.diff(_gaps(bins, settings.long_gap))
+        if (stray := bins[np.repeat(sizes < MIN_BINS, sizes)]).size:
+            band.weights[stray] = 0  # an island in a gap is no domain
+            bins = np.flatnonzero(band.weights)
+        if len(bins) < max(MIN_BINS, 0 if settings.at_most else settings.count or 0):
+            raise TooFewBinsError
+        self.band, self.bins, self.gaps = band, bins, _gaps(bins, settings.long_gap)
+        self.start, self.end = start[bins], end[bins]
+        self.positions = np.append(bins, bins[-1] + 1)
+        self.settings, self.checkpoint = settings, checkpoint
+
+    def split(self, walls: Ints, depth: int) -> Partition:
+        """Return the best partition of the whole region that keeps `walls`."""
+        cuts = self._cuts(walls, depth)
+        if depth == 0 or self.settings.scale is not None:
+            return self._solve(cuts, walls, depth)
+        # Without a scale, each parent is a graph of its own.
+        parts = [
+            self._solve(cuts[low : high + 1], cuts[[low, high]], depth)
+            for low, high in pairwise(np.searchsorted(cuts, walls))
+        ]
+        return Partition(
+            np.concatenate([walls[:1], *(part.edges[1:] for part in parts)]),
+            np.concatenate([part.costs for part in parts]),
+            np.concatenate([[np.nan], *(part.strengths[1:] for part in parts)]),
+        )
+
+    def _cuts(self, walls: Ints, depth: int) -> Ints:
+        """Return where a boundary may lie, `walls` included."""
+        min_z = self.settings.min_z[min(depth, 1)]
+        allowed, z = np.ones(len(self.bins) + 1, bool), None
+        if min_z is not None:
+            # Sub-domains share the top level's window: a smaller one holds too few contacts.
+            scale = (self.settings.scale or 0) / SHRINK ** max(0, depth - 1)
+            window = min(max(MIN_WINDOW, round(WINDOW * scale)), MAX_WINDOW)
+            edges = np.union1d(self.bins[walls[:-1]], self.bins[walls[1:] - 1] + 1)
+            edges = np.union1d(edges, [0, len(self.band.weights)])
+            supported, z = supported_cuts(self.band, edges, window, min_z, self.checkpoint)
+            allowed[:] = False
+            allowed[np.searchsorted(self.bins, np.flatnonzero(supported))] = True
+        if depth > 0:
+            sizes = np.diff(walls)
+            allowed[:-1] &= np.repeat(sizes >= MIN_PARENT, sizes)
+        allowed[walls] = True
+        cuts = np.flatnonzero(allowed)
+        return cuts if z is None else self._within_max_size(cuts, z[self.positions])
+
+    def _within_max_size(self, cuts: Ints, z: Floats) -> Ints:
+        """Add the best cut in the middle half of each stretch that is too long, until none is."""
+        while (limit := self.settings.max_size) is not None:
+            low, high = cuts[:-1], cuts[1:]
+            long = (self.end[high - 1] - self.start[low] > limit) & (high - low > 1)
+            if not long.any():
+                break
+            margin = np.maximum(1, (high - low) // 4)
+            middles = zip((low + margin)[long], (high - margin + 1)[long], strict=True)
+            cuts = np.union1d(cuts, [a + z[a:b].argmax() for a, b in middles])
+        return cuts
+
+    def _solve(self, cuts: Ints, walls: Ints, depth: int) -> Partition:
+        settings, size = self.settings, len(cuts) - 1
+        scale = None if settings.scale is None else settings.scale / SHRINK**depth
+        chain = chain_of(self.band, self.positions[cuts], max(1, RAMP * (scale or 0)))
+        total = float(chain.volume.sum()) * (1 if scale is None else scale / len(self.bins))
+
+        furthest = np.searchsorted(cuts, walls[np.searchsorted(walls, cuts[:-1], side="right")])
+        if settings.max_size is not None:
+            limit = self.start[cuts[:-1]] + settings.max_size
+            fits = np.searchsorted(self.end[cuts[1:] - 1], limit, side="right")
+            furthest = np.minimum(furthest, np.maximum(fits, np.arange(1, size + 1)))
+
+        def solve(count: int | None, at_most: bool) -> Partition | None:
+            options = {"count": count, "at_most": at_most, "checkpoint": self.checkpoint}
+            return best_partition(chain, furthest, settings.objective, total, **options)  # type: ignore[arg-type]
+
+        count, at_most = (settings.count, settings.at_most) if depth == 0 else (None, False)
+        # The paper rules out one domain, and one domain per bin.
+        nontrivial = scale is None and size > 1 and (count is None or (at_most and count > 1))
+        if nontrivial:
+            furthest[0] = min(furthest[0], size - 1)
+        found = solve(count, at_most)
+        if nontrivial and found is not None and len(found.costs) == cuts[-1] - cuts[0]:
+            found = solve(size - 1, True) or found
+        if found is None:
+            raise ValueError(
+                f"{count} domains cannot cover it, since none may span a long gap or exceed "
+                "max_size. Ask for more domains, or raise max_size."
+            )
+        return found._replace(edges=cuts[found.edges])
+
+
+def _gaps(bins: Ints, long_gap: int) -> Ints:
+    """Return the ranks at which a run of `bins` starts or ends."""
+    return np.concatenate([[0], np.flatnonzero(np.diff(bins) > long_gap) + 1, [len(bins)]])

@@ -1,0 +1,189 @@
+"""The best partition of an ordered graph into intervals, by dynamic programming."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from sc_topo.core.jit import kernel
+from sc_topo.core.objective import Objective, part_cost
+from sc_topo.core.types import Floats, Ints
+
+#: Cells of the table for a given number of domains. Each takes 24 bytes.
+MAX_TABLE_CELLS = 40_000_000
+#: Intervals scored in one call of the kernel, which Ctrl-C cannot interrupt.
+_BATCH = 5_000_000
+
+
+class Chain(NamedTuple):
+    """An ordered graph: its upper triangle as CSR, self-loops included, and its degrees."""
+
+    indptr: Ints
+    indices: Ints
+    links: Floats
+    volume: Floats
+
+
+class Partition(NamedTuple):
+    """Domain `k` is the vertices `edges[k]:edges[k + 1]`."""
+
+    edges: Ints
+    costs: Floats
+    #: For each edge, what forbidding it adds to the total cost. NaN if it cannot be forbidden.
+    strengths: Floats
+
+
+class _Table(NamedTuple):
+    """The best way to cut up the vertices from `i` on into `k` domains, at `[i, k]`."""
+
+    total: Floats
+    first_stop: Ints
+
+
+def check_table(vertices: int, count: int) -> None:
+    """Refuse a number of domains whose table would not fit in about 1 GB."""
+    if (vertices + 1) * (count + 1) > MAX_TABLE_CELLS:
+        raise ValueError(
+            f"Choosing {count:,} domains among {vertices:,} bins needs a table of more than "
+            f"{MAX_TABLE_CELLS:,} cells. Leave the number free, or use smaller regions or "
+            "larger bins."
+        )
+
+
+def best_partition(
+    chain: Chain,
+    furthest: Ints,
+    objective: Objective,
+    total: float,
+    *,
+    count: int | None = None,
+    at_most: bool = False,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Partition | None:
+    """Return the partition of lowest cost, or `None` if the limits allow none.
+
+    A domain that starts at vertex `i` stops at `furthest[i]` or before, and `furthest` never
+    falls. `total` is the objective's `G`. There are `count` domains, or `at_most` that many, or
+    any number. `checkpoint` is called between batches of work, and may raise to stop it.
+    """
+    size = len(furthest)
+    if count is not None and at_most:
+        free = best_partition(chain, furthest, objective, total, checkpoint=checkpoint)
+        if free is None or len(free.costs) <= count:
+            return free
+    if count is not None:
+        check_table(size, count)
+    # A free number of domains needs no index: its table has one column, which refers to itself.
+    columns = 1 if count is None else count + 1
+    spanning = np.full(size + 1, np.inf)
+
+    def sweep(graph: Chain, limit: Ints, before: Floats) -> _Table:
+        table = _Table(np.full((size + 1, columns), np.inf), np.zeros((size, columns), np.int64))
+        table.total[size, : columns if at_most else 1] = 0.0
+        inner = np.zeros(size)
+        work = int((limit - np.arange(size)).max()) * (1 + columns // 16)
+        step = max(1, _BATCH // max(1, work))
+        for stop in range(size, 0, -step):
+            checkpoint()
+            first = max(0, stop - step)
+            _sweep(graph, limit, objective, total, first, stop, inner, table, before, spanning)
+        return table
+
+    # The best costs of all suffixes of the mirror image are those of all prefixes.
+    earliest = np.searchsorted(furthest, np.arange(size, 0, -1))
+    mirrored = sweep(Chain(*_mirror(chain)), size - earliest, np.empty((0, columns))).total
+    table = sweep(chain, furthest, mirrored)
+    best = table.total[0, -1]
+    if best == np.inf:
+        return None
+    edges, costs = _trace(chain, objective, total, table.first_stop)
+    excess = np.maximum(spanning[edges] - best, 0.0)
+    return Partition(edges, costs, np.where(np.isfinite(excess), excess, np.nan))
+
+
+@kernel
+def _sweep(
+    chain: Chain,
+    furthest: Ints,
+    objective: Objective,
+    total: float,
+    first: int,
+    stop: int,
+    inner: Floats,
+    table: _Table,
+    mirrored: Floats,
+    spanning: Floats,
+) -> None:
+    """Fill the rows `first:stop` of the table, last row first.
+
+    `inner[j]` carries the weight inside the interval from the current start to `j`. Given the
+    `mirrored` graph's table, `spanning[b]` becomes the lowest total cost with a domain across `b`.
+    """
+    size, columns = table.first_stop.shape
+    shift = 0 if columns == 1 else 1
+    through = np.empty(size + 1)
+    for start in range(stop - 1, first - 1, -1):
+        entry, linked, volume = chain.indptr[start], 0.0, 0.0
+        for last in range(start, furthest[start]):
+            if entry < chain.indptr[start + 1] and chain.indices[entry] == last:
+                linked += 2 * chain.links[entry]
+                entry += 1
+            inner[last] += linked
+            volume += chain.volume[last]
+            cost = part_cost(objective, inner[last], volume, total)
+            for k in range(shift, columns):
+                candidate = cost + table.total[last + 1, k - shift]
+                if candidate < table.total[start, k]:
+                    table.total[start, k], table.first_stop[start, k] = candidate, last + 1
+            if len(mirrored):
+                around = np.inf
+                for k in range(columns - shift):
+                    after = table.total[last + 1, columns - shift - 1 - k]
+                    around = min(around, mirrored[size - start, k] + after)
+                through[last] = around + cost
+        if len(mirrored):
+            lowest = np.inf
+            for last in range(furthest[start] - 1, start, -1):
+                lowest = min(lowest, through[last])
+                spanning[last] = min(spanning[last], lowest)
+
+
+@kernel
+def _trace(
+    chain: Chain, objective: Objective, total: float, first_stop: Ints
+) -> tuple[Ints, Floats]:
+    """Follow the table from the first vertex, and return the edges and each domain's cost."""
+    size, columns = first_stop.shape
+    edges, costs, count = np.zeros(size + 1, np.int64), np.zeros(size), 0
+    while edges[count] < size:
+        start = edges[count]
+        stop = first_stop[start, max(0, columns - 1 - count)]
+        inner, volume = 0.0, 0.0
+        for vertex in range(start, stop):
+            volume += chain.volume[vertex]
+            for entry in range(chain.indptr[vertex], chain.indptr[vertex + 1]):
+                if chain.indices[entry] < stop:
+                    inner += 2 * chain.links[entry]
+        costs[count] = part_cost(objective, inner, volume, total)
+        count += 1
+        edges[count] = stop
+    return edges[: count + 1], costs[:count]
+
+
+@kernel
+def _mirror(chain: Chain) -> tuple[Ints, Ints, Floats, Floats]:
+    """Return the same graph with its vertices in reverse order."""
+    size = len(chain.volume)
+    indptr, cursor, volume = np.zeros(size + 1, np.int64), np.empty(size, np.int64), np.empty(size)
+    for other in chain.indices:
+        indptr[size - other] += 1
+    for vertex in range(size):
+        indptr[vertex + 1] += indptr[vertex]
+        cursor[vertex], volume[vertex] = indptr[vertex], chain.volume[size - 1 - vertex]
+    indices, links = np.empty(indptr[size], np.int64), np.empty(indptr[size])
+    for vertex in range(size - 1, -1, -1):
+        for entry in range(chain.indptr[vertex], chain.indptr[vertex + 1]):
+            row = size - 1 - chain.indices[entry]
+            indices[cursor[row]], links[cursor[row]] = size - 1 - vertex, chain.links[entry]
+            cursor[row] += 1
+    return indptr, indices, links, volume

@@ -1,0 +1,104 @@
+"""The topology-entropy paper's simulated contact maps."""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_topo.core.types import Ints
+from sc_topo.hic._from_matrix import from_matrix
+
+MAX_BINS = 10_000
+
+
+def simulate_tads(
+    n_domains: int | None = None,
+    *,
+    size: int = 10,
+    size_deviation: float = 0.0,
+    noise: float = 0.1,
+    probability: float = 0.7,
+    levels: int = 1,
+    random_state: int = 0,
+) -> AnnData:
+    """Simulate an ordered graph of flat domains, as Liang et al. (2025) do.
+
+    Two bins are linked with `probability` inside a domain, and `probability * noise` otherwise.
+    There is no decay with distance; :func:`simulate_genome` makes a realistic map. The map is
+    dense, and may have up to 10,000 bins.
+
+    Parameters
+    ----------
+    n_domains
+        The number of top-level domains. By default 8, 9 or 10, at random.
+    size
+        The mean number of bins in a domain of the lowest level.
+    size_deviation
+        The standard deviation of that number. No domain has fewer than 3 bins.
+    noise
+        The probability of a link between domains, relative to one inside.
+    probability
+        The probability of a link inside a domain.
+    levels
+        1 or 2. With 2, each domain has two or three sub-domains, and the map is the sum of one
+        graph per level.
+    random_state
+        The seed.
+
+    Returns
+    -------
+    An unplaced bin table, with the planted domains in the form that :func:`~sc_topo.hic.tec_o`
+    writes: `obs["truth"]`, `obs["truth_level_2"]` if there are two levels, and
+    `uns["truth"]["domains"]`.
+    """
+    rng = np.random.default_rng(random_state)
+    count = rng.integers(8, 11) if n_domains is None else n_domains
+    if not all(isinstance(value, Integral) for value in (count, size)) or count < 1 or size < 3:
+        raise ValueError(
+            f"n_domains and size must be whole numbers, at least 1 and 3; got {n_domains}, {size}."
+        )
+    if not (0 <= noise <= 1 and 0 < probability <= 1):
+        raise ValueError(f"noise and probability must be from 0 to 1; got {noise}, {probability}.")
+    if not 0 <= size_deviation <= size:
+        raise ValueError(f"size_deviation must be from 0 to size; got {size_deviation}.")
+    if levels not in (1, 2):
+        raise ValueError(f"levels must be 1 or 2; got {levels!r}.")
+    if count * size * (1 if levels == 1 else 3) > MAX_BINS:
+        raise ValueError(
+            f"That could take more than {MAX_BINS:,} bins. Use st.datasets.simulate_genome."
+        )
+
+    children = np.ones(count, int) if levels == 1 else rng.integers(2, 4, count)
+    sizes = np.maximum(3, np.rint(rng.normal(size, size_deviation, children.sum()))).astype(int)
+    lowest = np.repeat(np.arange(len(sizes)), sizes)
+    labels = [np.repeat(np.arange(count), children)[lowest], lowest][:levels]
+    links = np.zeros((len(lowest), len(lowest)), np.int8)
+    for label in labels:
+        draws = rng.random(links.shape, np.float32)
+        links += (draws < probability * noise) | ((draws < probability) & (label[:, None] == label))
+    bins = from_matrix(np.triu(links, 1))
+    write_truth(bins, labels)
+    return bins
+
+
+def write_truth(bins: AnnData, labels: Sequence[Ints]) -> None:
+    """Record nested domains, given as one label per bin and level, which is -1 in a gap."""
+    tables, rows, count = [], np.full(bins.n_obs, -1), 0
+    for level, label in enumerate(labels, 1):
+        table = (
+            bins.obs[["chrom", "start", "end"]]
+            .assign(parent=rows, label=label)[label >= 0]
+            .groupby("label")
+            .agg({"chrom": "first", "start": "first", "end": "last", "parent": "first"})
+        )
+        split = (table["parent"].duplicated(keep=False) | (level == 1)).to_numpy()
+        names = np.where(split, count + np.cumsum(split) - 1, table["parent"])
+        codes = table.index.get_indexer(label)
+        rows, count = np.where(codes < 0, -1, names[codes]), count + split.sum()
+        column = "truth" if level == 1 else f"truth_level_{level}"
+        bins.obs[column] = pd.Categorical.from_codes(codes, names.astype(str).astype(object))
+        tables.append(table[split].assign(level=level))
+    domains = pd.concat(tables, ignore_index=True)
+    bins.uns["truth"] = {"domains": domains[["chrom", "start", "end", "level", "parent"]]}
