@@ -23,6 +23,10 @@ class Names(NamedTuple):
     names: list[str]
     codes: Ints
 
+    def decode(self) -> NDArray[np.object_]:
+        """Return each row's text."""
+        return np.array(self.names, dtype=object)[self.codes]
+
 
 class Matrix(NamedTuple):
     """A table of numbers, with the text that precedes each row. NaN stands for a missing value."""

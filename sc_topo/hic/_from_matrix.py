@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from sc_topo.core.pixels import storage_dtype, wrap_csr
+from sc_topo._text.parse import sparse_rows
+from sc_topo.core.pixels import storage_dtype
 from sc_topo.core.types import Bools
 from sc_topo.hic._bins import UNPLACED, bin_table
 from sc_topo.hic._genome import base_pairs, grid
@@ -54,13 +56,17 @@ def from_matrix(
     >>> bins = st.hic.from_matrix(counts, chrom="chr19", resolution=25_000, start=30_000_000)
     """
     resolution, start = base_pairs(resolution, "resolution"), base_pairs(start, "start", minimum=0)
-    if chrom is not None and resolution == 1:
-        raise ValueError(f"To place the matrix on {chrom}, give its bin size as resolution.")
     contacts = symmetric(matrix)
-    end = start + contacts.shape[0] * resolution
-    name = UNPLACED if chrom is None else str(chrom)
-    obs = grid([name], np.array([start]), np.array([end]), resolution)
+    obs = placed_bins(contacts.shape[0], chrom, resolution, start)
     return bin_table(obs, contacts, placed=chrom is not None, resolution=resolution)
+
+
+def placed_bins(count: int, chrom: str | None, size: int, start: int) -> pd.DataFrame:
+    """Return the bins of a matrix that has no coordinates, where the caller put them."""
+    if chrom is not None and size == 1:
+        raise ValueError(f"To place the matrix on {chrom}, give its bin size as resolution.")
+    name = UNPLACED if chrom is None else str(chrom)
+    return grid([name], np.array([start]), np.array([start + count * size]), size)
 
 
 def symmetric(matrix: Any) -> sparse.csr_matrix:
@@ -79,7 +85,7 @@ def symmetric(matrix: Any) -> sparse.csr_matrix:
         contacts = sparse.csr_matrix(matrix.astype(wide))
         contacts.sum_duplicates()
     else:
-        contacts = _from_dense(matrix)
+        contacts = sparse_rows(matrix.astype(storage_dtype(matrix), copy=False))
     contacts.data = checked_counts(contacts.data)
     contacts.eliminate_zeros()
 
@@ -95,7 +101,7 @@ def symmetric(matrix: Any) -> sparse.csr_matrix:
 
 def checked_counts(values: NDArray[Any]) -> NDArray[Any]:
     """Return values as int32 or float64, with NaN as 0; refuse what cannot be contacts."""
-    if values.dtype.kind == "f":
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
         if np.isinf(values).any():
             raise ValueError("There are infinite values. Replace them with NaN or 0.")
         values = np.nan_to_num(values)
@@ -110,14 +116,6 @@ def checked_counts(values: NDArray[Any]) -> NDArray[Any]:
 def differ(one: NDArray[Any], other: NDArray[Any]) -> Bools:
     """Return where two copies of the same pixels differ by more than rounding."""
     return np.abs(one - other) > _TOLERANCE * np.maximum(one, other)  # type: ignore[no-any-return]
-
-
-def _from_dense(matrix: NDArray[Any]) -> sparse.csr_matrix:
-    filled = matrix != 0
-    columns = np.broadcast_to(np.arange(len(matrix), dtype=np.int32), matrix.shape)[filled]
-    values = matrix[filled]
-    indptr = np.append(0, np.count_nonzero(filled, axis=1).cumsum())
-    return wrap_csr(indptr, columns, values.astype(storage_dtype(values), copy=False))
 
 
 def _same_pixels(one: sparse.csr_matrix, other: sparse.csr_matrix) -> bool:

@@ -20,6 +20,7 @@ _COORDINATES = (
     ("start", "chromstart", "begin"),
     ("end", "chromend", "stop"),
 )
+_TRACK_COLUMNS = ["chrom", "start", "end", "value"]
 _NOT_VALUES = ("width", "length", "index", "")
 _FASTA = {".fa", ".fasta", ".fna"}
 
@@ -155,9 +156,7 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(f"A track needs chrom, start and end; it has {listing(frame.columns)}.")
     numeric = [i for i, kind in enumerate(frame.dtypes) if kind.kind in "iuf" and i not in columns]
     columns += _named_value(names, numeric)
-    table = frame.iloc[:, columns].set_axis(
-        ["chrom", "start", "end", "value"][: len(columns)], axis=1
-    )
+    table = frame.iloc[:, columns].set_axis(_TRACK_COLUMNS[: len(columns)], axis=1)
     try:
         numbers = table.drop(columns="chrom").astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -168,27 +167,28 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
     return numbers.astype({"start": np.int64, "end": np.int64})
 
 
-def _from_text(layout: Layout) -> pd.DataFrame:
-    names, present = layout.names(), layout.data_columns()
-    named = _named_coordinates(names)
+def coordinate_columns(layout: Layout) -> list[int]:
+    """Return the columns of a BED-like file that hold chrom, start and end."""
     if not layout.sample:
         raise ValueError("There are no intervals. Expected rows of chrom, start and end.")
-    columns = named or present[:3]
+    columns = _named_coordinates(layout.names()) or layout.data_columns()[:3]
     if len(columns) < 3 or not all(map(layout.is_numeric, columns[1:])):
         raise ValueError(f"Expected rows of chrom, start and end; found {layout.sample[0][:5]}.")
-    numeric = [index for index in present if index not in columns and layout.is_numeric(index)]
-    if named:
+    return columns
+
+
+def _from_text(layout: Layout) -> pd.DataFrame:
+    columns, names = coordinate_columns(layout), layout.names()
+    others = [index for index in layout.data_columns() if index not in columns]
+    numeric = [index for index in others if layout.is_numeric(index)]
+    if _named_coordinates(names):
         columns += _named_value(names, numeric)
-    elif numeric == present[3:4] or (len(present) == 4 and not layout.column(present[3])):
+    elif len(others) == 1 or (numeric == others[:1] and numeric and layout.column(numeric[0])):
         columns += numeric
+    kinds = dict(zip(columns, (str, int, int, float), strict=False))
     parts = [
-        pd.DataFrame(
-            {"chrom": np.array(chrom.names, dtype=object)[chrom.codes]}
-            | dict(zip(("start", "end", "value"), numbers, strict=False))
-        )
-        for chrom, *numbers in read_columns(
-            layout, dict(zip(columns, (str, int, int, float), strict=False))
-        )
+        pd.DataFrame(dict(zip(_TRACK_COLUMNS, (chrom.decode(), *numbers), strict=False)))
+        for chrom, *numbers in read_columns(layout, kinds)
     ]
     return pd.concat(parts, ignore_index=True)
 

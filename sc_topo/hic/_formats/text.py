@@ -1,0 +1,135 @@
+"""Telling the text formats apart, by their columns."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sc_topo._text import Layout, is_number, layout_of
+from sc_topo.hic._formats.dense import open_dense
+from sc_topo.hic._formats.lists import Columns, open_dump, open_hicpro, open_joined
+from sc_topo.hic._formats.pairs import header_lines, open_pairs
+from sc_topo.hic._formats.stored import Options, StoredMap
+
+_NAMES = {
+    "pos1": ("pos1", "start1", "bin1_id", "bin1", "position1", "x1"),
+    "pos2": ("pos2", "start2", "bin2_id", "bin2", "position2", "y1"),
+    "chrom1": ("chrom1", "chr1", "chromosome1"),
+    "chrom2": ("chrom2", "chr2", "chromosome2"),
+    "value": ("count", "counts", "value", "contacts", "if", "balanced"),
+    "end1": ("end1", "x2"),
+    "end2": ("end2", "y2"),
+    "read_id": ("readid", "read_id"),
+}
+# Lists without a header: c is a chromosome, p a position, v a value, s a strand and ? anything.
+_PATTERNS = {
+    "?cpscp": Columns(2, 5, 1, 4, read_id=0),  # HiC-Pro's valid pairs
+    "cppcppv": Columns(1, 4, 0, 3, value=6, end1=2, end2=5),  # cooler dump --join
+    "?cpcp": Columns(2, 4, 1, 3, read_id=0),  # 4DN pairs
+    "cpcpv": Columns(1, 3, 0, 2, value=4),
+    "cpcp": Columns(1, 3, 0, 2),
+}
+
+
+def open_text(path: Path, options: Options) -> StoredMap:
+    """Open a matrix, a list of binned contacts or a list of read pairs."""
+    layout = layout_of(path)
+    columns = _by_name(layout)
+    if not layout.sample and not (columns and header_lines(layout, "chromsize")):
+        raise ValueError("There are no contacts: the file has no rows of numbers.")
+    columns = columns or _by_content(layout, options)
+    if options.bins is not None:
+        if columns is None or columns.chrom1 is not None:
+            raise ValueError("bins goes with a HiC-Pro matrix, which has three columns.")
+        return open_hicpro(layout, columns, options)
+    if columns is None:
+        return open_dense(layout, options)
+    if columns.chrom1 is None:
+        return open_dump(layout, columns, options)
+    on_grid = columns.read_id is None and _on_grid(layout, columns)
+    if columns.value is not None and (on_grid or columns.end1 is not None):
+        return open_joined(layout, columns, options)
+    return open_pairs(layout, columns, options, base=0 if on_grid else 1)
+
+
+def _by_name(layout: Layout) -> Columns | None:
+    stated = header_lines(layout, "columns")
+    names = [name.lower() for name in stated[0]] if stated else layout.names()
+    found = {
+        field: indices[0]
+        for field, known in _NAMES.items()
+        if (indices := [names.index(name) for name in known if name in names])
+    }
+    if layout.sample and max(found.values(), default=0) >= layout.width:
+        raise ValueError(
+            f"The header names {len(names)} columns, but the rows have {layout.width}."
+        )
+    if {"pos1", "pos2", "chrom1", "chrom2"} <= set(found):
+        return Columns(**found)
+    if {"pos1", "pos2", "value"} == set(found):
+        return Columns(**found)
+    return None
+
+
+def _by_content(layout: Layout, options: Options) -> Columns | None:
+    """Return the columns of a list, or `None` for a dense matrix."""
+    present = layout.data_columns()
+    if len(present) == 3 and all(map(layout.is_numeric, present)):
+        square = [[row[index] for index in present if index < len(row)] for row in layout.sample]
+        if options.bins is None and len(square) == 3 and not _is_list(square):
+            return None
+        return Columns(present[0], present[1], value=present[2])
+    for pattern, columns in _PATTERNS.items():
+        kinds = zip(pattern, present, strict=False)
+        if len(pattern) <= len(present) and all(_holds(layout, i, kind) for kind, i in kinds):
+            return Columns._make(None if index is None else present[index] for index in columns)
+    return None
+
+
+def _is_list(square: list[list[str]]) -> bool:
+    """Tell three rows of a dump from a matrix of three bins, which is symmetric or a triangle."""
+    if any(len(row) < 3 for row in square):
+        return True
+    values = np.array([[_number(field) for field in row] for row in square])
+    upper, lower = np.triu(values, 1), np.triu(values.T, 1)
+    return bool(upper.any() and lower.any() and (upper != lower).any())
+
+
+def _number(field: str) -> float:
+    return float(field.replace(",", ".")) if is_number(field) else 0.0
+
+
+def _holds(layout: Layout, index: int, kind: str) -> bool:
+    """Return whether a column can be of this kind in a pattern."""
+    values = layout.column(index)
+    if kind == "s":
+        return bool(values) and set(values) <= {"+", "-"}
+    if kind == "c" and not all(map(is_number, values)):
+        return not all(map(is_number, set(values) - {"+", "-"})) and _is_mostly_named(layout, index)
+    # Numbered chromosomes look like any numbers, so the rest must be unlike a matrix.
+    if kind == "c":
+        return bool(values) and all(v.isdigit() and 0 < int(v) < 100 for v in values)
+    if kind == "p":
+        return layout.is_numeric(index) and _is_position(layout, values)
+    return kind == "?" or layout.is_numeric(index)
+
+
+def _is_mostly_named(layout: Layout, index: int) -> bool:
+    """Tell chromosomes, numbered or not, from a column of counts with a mistake in it."""
+    return not layout.is_numeric(index) or _is_long(layout)
+
+
+def _is_long(layout: Layout) -> bool:
+    return layout.width < 30 and len(layout.sample) > layout.width + 1
+
+
+def _is_position(layout: Layout, values: list[str]) -> bool:
+    if sum(not layout.is_numeric(index) for index in layout.data_columns()[1:8]):
+        return True
+    return _is_long(layout) and max(map(_number, values), default=0) >= 1000
+
+
+def _on_grid(layout: Layout, columns: Columns) -> bool:
+    """Return whether positions are the starts of bins, and not of reads."""
+    fields = layout.column(columns.pos1) + layout.column(columns.pos2)
+    remainders = {_number(field) % 100 for field in fields}
+    return remainders == {0} or (remainders == {1} and columns.value is not None)
