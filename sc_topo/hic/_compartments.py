@@ -1,0 +1,171 @@
+"""The compartment caller that we recommend."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_topo._logging import log, progress
+from sc_topo._slots import check_key, params, write_slots
+from sc_topo.core.compartments.caller import MIN_BINS, UNIT, Call, call_compartments
+from sc_topo.core.parallel import thread_map, worker_count
+from sc_topo.core.types import Floats
+from sc_topo.hic._bins import (
+    Region,
+    bin_size,
+    block_of,
+    contact_matrix,
+    regions,
+    require_far_contacts,
+)
+from sc_topo.hic._genome import View
+from sc_topo.hic._sides import (
+    join_scores,
+    region_table,
+    rows_of,
+    side_labels,
+    track_name,
+    usable_bins,
+    warn_about,
+)
+from sc_topo.hic._tracks import Track, track_on_bins
+
+# Below this many entries in a region, threads lose more to the interpreter lock than they gain.
+_THREADED_ENTRIES = 100_000
+
+
+def compartments(
+    bins: AnnData,
+    *,
+    track: Track | None = None,
+    view_df: View | None = None,
+    key_added: str = "compartment",
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Call A/B compartments in a map of any depth, from one cell to bulk.
+
+    Each region is solved alone. A two-state chain model tests for compartments and finds long
+    domains in thin data, and a smoothed eigenvector grades them. There is nothing to tune.
+
+    Give a `track` for a single cell: its strongest two-state pattern is mostly not A/B.
+
+    Parameters
+    ----------
+    bins
+        A bin table, best with raw counts: normalised values get a score and labels, but no test
+        of whether there are compartments. Bins whose `obs["weight"]` is NaN are masked.
+    track
+        Something that is high in A, such as GC content, CpG or gene density: an `obs` column, a
+        table of `chrom`, `start`, `end` and `value`, a bedGraph file, or a FASTA file for GC
+        content. It decides which side is A, and guides the score as far as the map is too thin.
+    view_df
+        The regions to solve apart, such as chromosome arms, as a table of `chrom`, `start`, `end`
+        and maybe `name`. By default they are the regions that were read, or the chromosomes.
+    key_added
+        The name of the slots to write.
+    n_jobs
+        How many regions to solve at once. `None` uses every available core.
+    copy
+        Return a copy instead of writing to `bins`.
+
+    Returns
+    -------
+    `None`, or the copy, with these slots:
+
+    `obs["compartment"]`
+        `"A"` and `"B"` where a track oriented the region. Otherwise `"1"` and `"2"`, or NaN if the
+        region shows no compartments.
+    `obs["compartment_score"]`
+        Positive in `"A"` or `"1"`, with mean 0 and variance 1 in each region; NaN where masked.
+    `uns["compartment"]["summary"]`
+        A row per region: `name`, `chrom`, `start`, `end`, and
+
+        - `detected`: whether the contacts show compartments; missing for normalised values
+        - `evidence`: the log likelihood ratio against a map without them, in nats
+        - `contrast`: like bins meet 1 + `contrast` times as often as expected
+        - `far_contrast`: the same between distant bins alone, where TADs have none
+        - `oriented`: whether the track decided which side is A
+        - `track_weight`: the track's share of the score, from 0 to 1
+    `uns["compartment"]["params"]`
+        The options.
+
+    Examples
+    --------
+    >>> bins = st.hic.read("sample.mcool", resolution=100_000)
+    >>> st.hic.compartments(bins, track="hg38.fa")
+    """
+    check_key(key_added)
+    workers = worker_count(n_jobs)
+    require_far_contacts(bins, "Calling compartments")
+    found = regions(bins, view_df)
+    guide = None if track is None else track_on_bins(bins, track)
+    calls = call_regions(bins, found, guide, workers, show_progress=True)
+
+    score = join_scores(bins.n_obs, found, (call.score for call in calls))
+    columns = {name: [getattr(call, name) for call in calls] for name in Call._fields[1:]}
+    summary = region_table(bins, found, **columns).astype({"detected": "boolean"})
+    labelled = summary["detected"].fillna(True) | summary["oriented"]
+    labels = side_labels(score, found, summary["oriented"], labelled)
+    _report(summary, has_track=track is not None)
+
+    bins = bins.copy() if copy else bins
+    write_slots(
+        bins,
+        obs={key_added: labels, f"{key_added}_score": score},
+        uns={key_added: {"params": params(track=track_name(track)), "summary": summary}},
+    )
+    return bins if copy else None
+
+
+def call_regions(
+    bins: AnnData,
+    found: list[Region],
+    guide: Floats | None,
+    workers: int = 1,
+    *,
+    show_progress: bool = False,
+) -> list[Call]:
+    """Call each region of a table, given the track's value in each bin."""
+    matrix, usable = contact_matrix(bins), usable_bins(bins)
+
+    def call(region: Region) -> Call:
+        rows = rows_of(region)
+        if region.stop - region.first < MIN_BINS:  # an assembly may have thousands of such contigs
+            return Call(np.full(region.stop - region.first, np.nan))
+        size = bin_size(bins, region)
+        return call_compartments(
+            block_of(matrix, region),
+            usable[rows],
+            size if size > 1 else UNIT,  # a map without a resolution counts in bins
+            None if guide is None else guide[rows],
+        )
+
+    entries = max(matrix.indptr[region.stop] - matrix.indptr[region.first] for region in found)
+    calls = thread_map(call, found, workers if entries > _THREADED_ENTRIES else 1)
+    if show_progress:
+        calls = progress(calls, total=len(found), label="Compartments", unit="region")
+    return list(calls)
+
+
+def _report(summary: pd.DataFrame, *, has_track: bool) -> None:
+    solved = summary["contrast"].notna()
+    absent = solved & ~summary["detected"].fillna(True)
+    warn_about(summary, ~solved, "Too few bins or contacts to call compartments in {}.")
+    warn_about(summary, absent, "The contacts show no compartments in {}.")
+    warn_about(
+        summary,
+        summary["detected"].isna(),
+        "The values in {} are not raw counts, so compartments are scored but not tested for.",
+    )
+    warn_about(
+        summary,
+        summary["track_weight"] > 0.5,
+        "The track carries more of the score than the contacts do in {}.",
+    )
+    if has_track:
+        warn_about(
+            summary,
+            solved & ~summary["oriented"],
+            "The track is missing or constant in {}, so the sides there are not named A and B.",
+        )
+    log.info(f"Detected compartments in {summary['detected'].sum()} of {len(summary)} regions.")

@@ -1,0 +1,313 @@
+"""The polymer non-backtracking flow of Polovnikov et al. (2020)."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
+
+from sc_topo._logging import progress
+from sc_topo._slots import check_key, params, write_slots
+from sc_topo.core.compartments.caller import MIN_BINS, standardise
+from sc_topo.core.compartments.decay import band_edges
+from sc_topo.core.compartments.flow import Gamma, Split, is_isolated, outer_spectrum, split
+from sc_topo.core.compartments.operators import (
+    ON_EDGES,
+    WITH_BACKGROUND,
+    Operator,
+    background_product,
+    borrowed_decay,
+    measured_decay,
+    polymer_graph,
+    power_law,
+)
+from sc_topo.core.types import Bools, Floats
+from sc_topo.hic._bins import Region, block_of, contact_matrix, regions, require_far_contacts
+from sc_topo.hic._genome import View
+from sc_topo.hic._sides import (
+    join_scores,
+    region_table,
+    rows_of,
+    same_bins,
+    side_labels,
+    track_name,
+    usable_bins,
+    warn_about,
+)
+from sc_topo.hic._tracks import Track, track_on_bins
+
+#: The most numbers that the eigensolver may hold, which is 4 GB of them.
+MAX_KRYLOV_ENTRIES = 500_000_000
+
+
+def polymer_flow(
+    bins: AnnData,
+    *,
+    operator: Operator = "polymer_flow",
+    exponent: float | None = None,
+    background: AnnData | None = None,
+    gamma: Gamma = None,
+    track: Track | None = None,
+    n_eigenvalues: int = 0,
+    view_df: View | None = None,
+    key_added: str = "polymer_flow",
+    copy: bool = False,
+) -> AnnData | None:
+    r"""Split a sparse map in two with the polymer non-backtracking flow operator.
+
+    This is the method of Polovnikov, Gorsky, Nechaev, Razin and Ulianov, *Sci. Rep.* 10, 11398
+    (2020). The score is the flow into each bin along the leading eigenvector of
+
+    .. math::
+
+        R_{i \to j,\, k \to l} = \frac{\delta_{il} (A_{kl} - \delta_{jk})}{d_i - 1}
+        - \gamma \frac{A_{kl} P_{jl}}{d_j d_l}.
+
+    On real cells that vector tends to sit on a few bins. To call A/B compartments, use
+    :func:`~sc_topo.hic.compartments`.
+
+    Parameters
+    ----------
+    bins
+        A bin table. Counts are edge weights. Bins whose `obs["weight"]` is NaN are masked.
+    operator
+        The paper's operator, or one that it compares: `"polymer_modularity"`, `"newman_flow"`,
+        `"adjacency"` or `"laplacian"`. The last three use neither P(s) nor γ.
+    exponent
+        Take P(s) as `s ** -exponent`. By default it is measured in each region of the map.
+    background
+        Measure P(s) in this table instead, such as the pooled cells. It has the same bins.
+    gamma
+        The weight of the background. `None` finds it by the paper's iteration, and `"modularity"`
+        by the same iteration on polymer modularity, which is faster.
+    track
+        Something that is high in A, as in :func:`~sc_topo.hic.compartments`. It only sets the sign.
+    n_eigenvalues
+        Also store this many eigenvalues of each region, those of the largest modulus.
+    view_df
+        The regions to solve apart, as a table of `chrom`, `start`, `end` and maybe `name`.
+    key_added
+        The name of the slots to write.
+    copy
+        Return a copy instead of writing to `bins`.
+
+    Returns
+    -------
+    `None`, or the copy, with these slots:
+
+    `obs["polymer_flow"]`
+        `"A"` and `"B"` where a track oriented the region, otherwise `"1"` and `"2"`.
+    `obs["polymer_flow_score"]`
+        Positive in `"A"` or `"1"`, with mean square 1 in each region; NaN where masked.
+    `uns["polymer_flow"]["summary"]`
+        A row per region: `name`, `chrom`, `start`, `end`, `gamma`, the real part of the leading
+        `eigenvalue`, `bulk_radius`, `detected` and `oriented`. `detected` needs a tenth of the bins
+        on each side and, for the two flows, a real eigenvalue beyond 1.05 times the radius.
+    `uns["polymer_flow"]["gamma"]`
+        Every value of γ that was tried, in order: `name`, `gamma`.
+    `uns["polymer_flow"]["decay"]`
+        P(s), if it was measured: `name`, the first `separation` of a band in bins, `probability`.
+    `uns["polymer_flow"]["spectrum"]`
+        With `n_eigenvalues`: `name`, `real`, `imag`, `isolated`.
+    `uns["polymer_flow"]["params"]`
+        The options.
+
+    Examples
+    --------
+    >>> bins = st.datasets.simulate_polymer(w_out=0.2)
+    >>> st.hic.polymer_flow(bins, exponent=1)
+    >>> st.pl.spectrum(bins)
+    """
+    check_key(key_added)
+    options = FlowOptions(operator, exponent, gamma, n_eigenvalues)
+    require_far_contacts(bins, "The polymer flow")
+    found = regions(bins, view_df)
+    _check_background(bins, background, exponent)
+    guide = None if track is None else track_on_bins(bins, track)
+    flows = flow_regions(bins, found, guide, options, background, show_progress=True)
+
+    splits = [flow.split for flow in flows]
+    score = join_scores(bins.n_obs, found, (each.score for each in splits))
+    summary = region_table(
+        bins,
+        found,
+        gamma=[each.gammas[-1] if each.gammas else np.nan for each in splits],
+        eigenvalue=[each.eigenvalue.real for each in splits],
+        bulk_radius=[each.bulk_radius for each in splits],
+        detected=[each.detected for each in splits],
+        oriented=[flow.oriented for flow in flows],
+    )
+    solved = summary["eigenvalue"].notna()
+    warn_about(summary, ~solved, "Too few bins or contacts, or no leading eigenvalue, in {}.")
+    warn_about(summary, solved & ~summary["detected"], "No split stands out from noise in {}.")
+    recorded = params(
+        **vars(options),
+        background=None if background is None else "table",
+        track=track_name(track),
+    )
+
+    bins = bins.copy() if copy else bins
+    write_slots(
+        bins,
+        obs={
+            key_added: side_labels(score, found, summary["oriented"], solved),
+            f"{key_added}_score": score,
+        },
+        uns={key_added: {"params": recorded, "summary": summary} | _details(summary, flows)},
+    )
+    return bins if copy else None
+
+
+@dataclass(frozen=True)
+class FlowOptions:
+    """Checked options of `polymer_flow`."""
+
+    operator: Operator = "polymer_flow"
+    exponent: float | None = None
+    gamma: Gamma = None
+    n_eigenvalues: int = 0
+
+    def __post_init__(self) -> None:
+        if self.operator not in get_args(Operator):
+            raise ValueError(
+                f"operator must be one of {get_args(Operator)}; got {self.operator!r}."
+            )
+        if self.exponent is not None and not _is_number(self.exponent):
+            raise ValueError(
+                f"exponent must be a number from 0 up, as in P(s) = s^-1; got {self.exponent!r}."
+            )
+        if self.gamma not in (None, "modularity") and not _is_number(self.gamma):
+            raise ValueError(
+                f"gamma must be a number from 0 up, 'modularity' or None; got {self.gamma!r}."
+            )
+        count: object = self.n_eigenvalues
+        if not isinstance(count, Integral) or not 0 <= self.n_eigenvalues <= 1000:
+            raise ValueError(f"n_eigenvalues must be a whole number up to 1000; got {count!r}.")
+
+    def require_room(self, entries: int, region: Region) -> None:
+        """Refuse a region whose `entries` would give the eigensolver more than it may hold."""
+        size = region.stop - region.first
+        length = entries + 2 * size if self.operator in ON_EDGES else size
+        if (needed := length * (3 * self.n_eigenvalues + 25)) > MAX_KRYLOV_ENTRIES:
+            raise ValueError(
+                f"{self.operator} would need {8e-9 * needed:.0f} GB for the {entries // 2:,} pairs "
+                f"in contact in {region.name}; the limit is {8e-9 * MAX_KRYLOV_ENTRIES:.0f} GB. Use "
+                "larger bins or fewer eigenvalues, or st.hic.compartments, which suits deep maps."
+            )
+
+
+class Flow(NamedTuple):
+    """One region's split, with what else is stored of it."""
+
+    split: Split
+    oriented: bool = False
+    decay: Floats = np.empty(0)  # at each separation, if it was measured
+    spectrum: NDArray[np.complex128] = np.empty(0, np.complex128)
+
+
+def flow_regions(
+    bins: AnnData,
+    found: list[Region],
+    guide: Floats | None,
+    options: FlowOptions,
+    background: AnnData | None = None,
+    *,
+    show_progress: bool = False,
+) -> list[Flow]:
+    """Split each region of a table, given the track's value in each bin."""
+    matrix, usable = contact_matrix(bins), usable_bins(bins)
+    pooled = None if background is None else contact_matrix(background)
+    for region in found:
+        options.require_room(int(matrix.indptr[region.stop] - matrix.indptr[region.first]), region)
+
+    def solve(region: Region) -> Flow:
+        rows = rows_of(region)
+        if region.stop - region.first < MIN_BINS:
+            return Flow(Split(np.full(region.stop - region.first, np.nan)))
+        other = None if pooled is None else block_of(pooled, region)
+        flow = _solve(block_of(matrix, region), usable[rows], other, options)
+        return flow if guide is None else _orient(flow, guide[rows])
+
+    # One region after another, since SciPy's eigensolver holds a lock.
+    if show_progress:
+        return list(progress(map(solve, found), total=len(found), label="Flow", unit="region"))
+    return list(map(solve, found))
+
+
+def _solve(
+    matrix: csr_matrix, usable: Bools, pooled: csr_matrix | None, options: FlowOptions
+) -> Flow:
+    graph, n = polymer_graph(matrix, usable), len(usable)
+    if min(graph.unmasked.sum(), len(graph.weight) + 1) < MIN_BINS:
+        return Flow(Split(np.full(n, np.nan)))
+    if options.exponent is not None:
+        decay = power_law(n, options.exponent)
+    elif pooled is None:
+        decay = measured_decay(graph)
+    else:
+        decay = borrowed_decay(graph, polymer_graph(pooled, usable))
+    product = background_product(decay, graph.unmasked)
+    flow = Flow(split(graph, options.operator, product, options.gamma))
+    if options.exponent is None and options.operator in WITH_BACKGROUND:
+        flow = flow._replace(decay=decay)
+    if options.n_eigenvalues and not np.isnan(flow.split.eigenvalue):
+        gamma = flow.split.gammas[-1] if flow.split.gammas else np.nan
+        spectrum = outer_spectrum(graph, options.operator, product, gamma, options.n_eigenvalues)
+        flow = flow._replace(spectrum=spectrum)
+    return flow
+
+
+def _orient(flow: Flow, track: Floats) -> Flow:
+    score = flow.split.score
+    unmasked = ~np.isnan(score)
+    covariance = np.nansum(score * standardise(track, unmasked))
+    if covariance == 0:
+        return flow
+    return flow._replace(
+        split=flow.split._replace(score=np.sign(covariance) * score), oriented=True
+    )
+
+
+def _details(summary: pd.DataFrame, flows: list[Flow]) -> dict[str, pd.DataFrame]:
+    """Return the tables that have several rows per region, but not empty ones."""
+
+    def table(**columns: list[NDArray[np.generic]]) -> pd.DataFrame:
+        lengths = [len(part) for part in next(iter(columns.values()))]
+        joined = {name: np.concatenate(parts) for name, parts in columns.items()}
+        return pd.DataFrame({"name": summary["name"].array.repeat(lengths)} | joined)
+
+    firsts = [band_edges(1, len(flow.decay))[:-1] for flow in flows]
+    tables = {
+        "gamma": table(gamma=[np.array(flow.split.gammas) for flow in flows]),
+        "decay": table(
+            separation=list(firsts),
+            probability=[flow.decay[first] for flow, first in zip(flows, firsts, strict=True)],
+        ),
+        "spectrum": table(
+            real=[flow.spectrum.real for flow in flows],
+            imag=[flow.spectrum.imag for flow in flows],
+            isolated=[is_isolated(flow.spectrum, flow.split.bulk_radius) for flow in flows],
+        ),
+    }
+    return {name: rows for name, rows in tables.items() if len(rows)}
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < np.inf
+
+
+def _check_background(bins: AnnData, background: AnnData | None, exponent: float | None) -> None:
+    if background is None:
+        return
+    if exponent is not None:
+        raise ValueError("exponent and background both set P(s). Give one of them.")
+    require_far_contacts(background, "A background")
+    if not same_bins(bins.obs, background.obs):
+        raise ValueError(
+            "The background must have the same bins as the map. Read both with the same "
+            "resolution and regions."
+        )
