@@ -1,4 +1,4 @@
-"""Gathering a stream of pixels into a symmetric matrix, in little more than that matrix's memory."""
+"""Gathering a stream of pixels into a symmetric matrix, in little more than its own memory."""
 
 from typing import Any
 

@@ -100,9 +100,8 @@ def select_weights(stored: StoredMap, selection: Selection, name: str | None) ->
     With "auto", each chromosome takes the first kind that it has: Juicer's KR often fails on some.
     """
     if name not in (None, "auto", *stored.weights):
-        raise ValueError(
-            f"There are no weights named {name!r}. The file has {listing(stored.weights) or 'none'}."
-        )
+        found = listing(stored.weights) or "none"
+        raise ValueError(f"There are no weights named {name!r}. The file has {found}.")
     kinds = ("weight", "ICE", *DIVISIVE) if name == "auto" else (name,)
     available = [kind for kind in kinds if kind is not None and kind in stored.weights]
     if available and selection.size != stored.size:

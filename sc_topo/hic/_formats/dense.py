@@ -107,12 +107,13 @@ def _are_coordinates(columns: np.ndarray) -> bool:
 
 def _require_same_bins(labels: list[str], header: list[str]) -> None:
     rows, columns = _coordinates(labels), _coordinates(header)
-    if rows and columns and rows[0][0] and columns[0][0]:
-        if rows[0] != columns[0] or (np.abs(rows[1] - columns[1]) > 1).any():
-            raise ValueError(
-                f"The rows start at {labels[0]} and the columns at {header[0]}, and they are not "
-                "the same bins. Give the contacts of a region with itself."
-            )
+    if not (rows and columns and rows[0][0] and columns[0][0]):
+        return
+    if rows[0] != columns[0] or (np.abs(rows[1] - columns[1]) > 1).any():
+        raise ValueError(
+            f"The rows start at {labels[0]} and the columns at {header[0]}, and they are not "
+            "the same bins. Give the contacts of a region with itself."
+        )
 
 
 def _coordinates(labels: Sequence[str]) -> tuple[list[str], Ints, Ints] | None:
