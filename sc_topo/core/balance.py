@@ -48,7 +48,8 @@ def needs_balancing(matrix: csr_matrix) -> bool:
     if not partners.any() or np.median(partners[partners > 0]) < 4 * MIN_PARTNERS:
         return False
     sample = matrix.data[:: max(1, len(matrix.data) // 100_000)]
-    return bool(sample.max() > 1 and np.all(sample % 1 == 0))
+    # A graph of zeros and ones, or a sum of a few, has no coverage to correct.
+    return bool(sample.max() > 4 and np.all(sample % 1 == 0))
 
 
 @kernel

@@ -92,9 +92,8 @@ def simulate_genome(
     reach = (
         counts.max() if max_distance is None else min(counts.max(), max_distance // resolution + 1)
     )
-    # The factor makes all contacts of a megabase add up to about `contacts_per_mb`.
-    separation = (np.arange(reach) + 0.5) * resolution / 1e6
-    decay = 0.028 * contacts_per_mb * (resolution / 1e6) ** 2 * separation**-DECAY
+    # The factor makes the contacts of a megabase add up to about `contacts_per_mb`.
+    decay = 0.03 * contacts_per_mb * _decay(reach, resolution / 1e6)
     if sum(-np.expm1(-decay[:n]) @ (n - np.arange(min(n, reach))) for n in counts) > MAX_PIXELS:
         raise ValueError(
             f"That is more than {MAX_PIXELS:,} pixels. Lower contacts_per_mb or max_distance."
@@ -117,6 +116,14 @@ def simulate_genome(
     bins.obs["true_compartment"] = bins.obs["true_compartment"].astype("category").mask(gap)
     bins.obs["gc"], bins.obs["bias"] = (np.where(gap, np.nan, x) for x in (truth.gc, truth.bias))
     return bins
+
+
+def _decay(diagonals: int, size: float) -> Floats:
+    """Integrate `(s + 1 kb)^-DECAY` over a pixel of each diagonal, with lengths in megabases."""
+    s = np.arange(diagonals + 1) * size + 0.001
+    twice = s ** (2 - DECAY) / ((1 - DECAY) * (2 - DECAY))
+    main = twice[1] - twice[0] - size * s[0] ** (1 - DECAY) / (1 - DECAY)
+    return np.maximum(np.append(main, np.diff(twice, 2)), 0.0)
 
 
 def _plant(length: int, resolution: int, rng: np.random.Generator) -> _Chromosome:
@@ -152,7 +159,7 @@ def _counts(
     def pixels() -> Iterator[tuple[Ints, Ints, Ints]]:
         near = 0
         while near < min(size, len(decay)):
-            ceiling = decay[near] * truth.bias.max() ** 2 * COMPARTMENT_GAIN
+            ceiling = decay[near:].max() * truth.bias.max() ** 2 * COMPARTMENT_GAIN
             ceiling *= TAD_GAIN * SUB_TAD_GAIN if near <= tad_reach else 1
             width = int(min(max(near, 16), _BATCH / size / min(1, max(ceiling, 1e-12))))
             width = max(1, min(width, min(size, len(decay)) - near))
@@ -178,7 +185,7 @@ def _counts(
 
 
 def _block_diagonal(blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
-    """Join the blocks, and free each as it is copied. Scipy's function takes five times the room."""
+    """Join the blocks, and free each as it is copied: scipy's function needs far more room."""
     indptr = np.append(0, np.concatenate([np.diff(block.indptr) for block in blocks]).cumsum())
     indices, data, first = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.int32), 0
     blocks.reverse()

@@ -23,7 +23,7 @@ from sc_topo.hic._genome import View, base_pairs, listing
 from sc_topo.hic._weights import Balance, region_weights
 
 ALPHAS = (2.0, 0.85)
-MIN_Z = 3.0
+MIN_Z = 3.5
 MAX_LEVELS = 20
 # Each length is the larger of a number of base pairs and a number of bins.
 SCALE = (5_000_000, 50)
@@ -81,7 +81,7 @@ def tec_o(
         `max_distance`, and `None` for an unplaced map.
     min_z
         The z score by which contacts across a boundary must fall short of those beside it.
-        `None` lets a boundary lie anywhere. `"auto"` is 3, and `None` with `scale=None`; it
+        `None` lets a boundary lie anywhere. `"auto"` is 3.5, and `None` with `scale=None`; it
         spares the top level of an unplaced map, and the top level given `n_domains`.
     balance
         `"auto"` uses `obs["weight"]`, or else balances raw counts that are deep enough. `True`

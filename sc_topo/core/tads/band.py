@@ -19,22 +19,31 @@ class Band(NamedTuple):
     indices: NDArray[Any]
     data: NDArray[Any]
     weights: Floats  # 0 for a bin that is masked or has no contact in the band
+    reach: int
 
 
 def band_of(matrix: csr_matrix, weights: Floats, reach: int) -> Band:
     """Return the contacts that are 1 to `reach` bins apart. A NaN weight masks its bin."""
     weights = np.where(weights > 0, weights, 0.0)
     begin, end, touched = _limits(matrix.indptr, matrix.indices, matrix.data, weights, reach)
-    return Band(begin, end, matrix.indices, matrix.data, weights * touched)
+    return Band(begin, end, matrix.indices, matrix.data, weights * touched, reach)
 
 
-def chain_of(band: Band, cuts: Ints, ramp: float) -> Chain:
+def chain_of(band: Band, cuts: Ints, stops: Ints, ramp: Floats) -> Chain:
     """Return the graph whose vertices are the runs of bins between consecutive `cuts`.
 
-    A contact over `d` bins counts `min(1, d / ramp)` times. Contacts that leave
-    `cuts[0]:cuts[-1]` do not count.
+    A contact over `d` bins counts `ramp[d]` times, and not at all if it reaches the bin
+    `stops[v]` from the vertex `v`.
     """
-    return Chain(*_contract(band, cuts, float(ramp)))
+    return Chain(*_contract(band, cuts, stops, ramp))
+
+
+def mean_contacts(band: Band) -> Floats:
+    """Return the mean contact between two unmasked bins at each distance, up to the reach."""
+    size = 1 << (len(band.weights) + band.reach).bit_length()
+    spectrum = np.fft.rfft(band.weights > 0, size)
+    pairs = np.rint(np.fft.irfft(abs(spectrum) ** 2)[: band.reach + 1])
+    return np.asarray(_diagonal_sums(band) / np.maximum(pairs, 1))
 
 
 @kernel
@@ -56,15 +65,15 @@ def contact_densities(band: Band, firsts: Ints, stops: Ints) -> Floats:
 
 @kernel
 def strip(band: Band, first: int, stop: int, width: int) -> Floats:
-    """Return rows `first:stop` as a dense array, whose `[i, d]` lies `d` bins off the diagonal."""
-    dense = np.zeros((stop - first, width + 1))
+    """Return rows `first:stop` as a dense array, whose `[d, i]` lies `d` bins off the diagonal."""
+    dense = np.zeros((width + 1, stop - first))
     for row in range(first, stop):
         for entry in range(band.begin[row], band.end[row]):
             column = band.indices[entry]
             if column - row > width:
                 break
             value = band.data[entry] * band.weights[row] * band.weights[column]
-            dense[row - first, column - row] = value
+            dense[column - row, row - first] = value
     return dense
 
 
@@ -100,33 +109,45 @@ def _limits(
 
 
 @kernel
-def _contract(band: Band, cuts: Ints, ramp: float) -> tuple[Ints, Ints, Floats, Floats]:
-    size, first, stop = len(cuts) - 1, cuts[0], cuts[-1]
-    vertex_of, room = np.empty(stop - first, np.int64), 0
-    for vertex in range(size):
-        for row in range(cuts[vertex], cuts[vertex + 1]):
-            vertex_of[row - first] = vertex
-            room += band.end[row] - band.begin[row]
+def _diagonal_sums(band: Band) -> Floats:
+    sums = np.zeros(band.reach + 1)
+    for row, weight in enumerate(band.weights):
+        for entry in range(band.begin[row], band.end[row]):
+            column = band.indices[entry]
+            sums[column - row] += band.data[entry] * weight * band.weights[column]
+    return sums
+
+
+@kernel
+def _contract(
+    band: Band, cuts: Ints, stops: Ints, ramp: Floats
+) -> tuple[Ints, Ints, Floats, Floats]:
+    size, room = len(cuts) - 1, 0
+    for row in range(cuts[0], cuts[-1]):
+        room += band.end[row] - band.begin[row]
     room = min(room, size * (size + 1) // 2)  # an upper bound: pages left untouched cost nothing
     indptr, indices, links = np.zeros(size + 1, np.int64), np.empty(room, np.int64), np.empty(room)
-    volume, sums, filled, slope = np.zeros(size), np.zeros(size), 0, 1 / ramp
+    volume, columns, filled = np.zeros(size), np.zeros(cuts[-1] - cuts[0]), 0
     for vertex in range(size):
-        last = vertex
+        stop = min(stops[vertex], cuts[vertex + 1] + band.reach)
         for row in range(cuts[vertex], cuts[vertex + 1]):
+            weight = band.weights[row]
             for entry in range(band.begin[row], band.end[row]):
                 column = band.indices[entry]
                 if column >= stop:
                     break
-                other = vertex_of[column - first]
-                factor = band.weights[row] * band.weights[column] * min(1.0, (column - row) * slope)
-                sums[other] += band.data[entry] * factor
-                last = max(last, other)
-        for other in range(vertex, last + 1):
-            if sums[other] > 0:
-                indices[filled], links[filled] = other, sums[other]
-                volume[vertex] += sums[other]
-                volume[other] += sums[other]
-                sums[other] = 0.0
+                columns[column - cuts[0]] += band.data[entry] * weight * ramp[column - row]
+        for other in range(vertex, size):
+            if cuts[other] >= stop:
+                break
+            link = 0.0
+            for column in range(cuts[other], cuts[other + 1]):
+                link += columns[column - cuts[0]] * band.weights[column]
+                columns[column - cuts[0]] = 0.0
+            if link > 0:
+                indices[filled], links[filled] = other, link
+                volume[vertex] += link
+                volume[other] += link
                 filled += 1
         indptr[vertex + 1] = filled
     return indptr, indices[:filled], links[:filled], volume

@@ -9,6 +9,7 @@ from sc_topo.core.jit import kernel
 from sc_topo.core.tads.band import Band, strip
 from sc_topo.core.types import Bools, Floats, Ints
 
+MIN_WINDOW = 4
 #: The second window, in units of the first. It finds on a shallow map what the first cannot.
 WIDE = 4
 #: The least share of contacts that a boundary blocks. On a deep map any ripple is significant.
@@ -26,6 +27,8 @@ def supported_cuts(
     wide window. No window looks past the `walls`, which are sorted and include 0 and the end.
     """
     (depletion, z), wide = contrasts(band, walls, (window, WIDE * window), checkpoint)
+    # Smaller bins put more positions in a window, and so give noise more chances.
+    min_z = math.sqrt(min_z**2 + 2 * math.log(window / MIN_WINDOW))
     peaks = _is_peak(z, window)
     significant = (z > min_z) & (depletion > MIN_DEPLETION)
     wide_peaks = _is_peak(wide[1], WIDE * window) & (wide[1] > min_z) & (wide[0] > MIN_DEPLETION)
@@ -42,26 +45,29 @@ def contrasts(
     distances from the diagonal, so that the decay with distance cancels.
     """
     size, width = len(band.weights), max(windows)
-    sums = np.zeros((len(windows), size + 1, 3))
+    positions = np.arange(size + 1)
+    left = walls[np.searchsorted(walls, positions, side="right") - 1]
+    right = walls[np.searchsorted(walls, positions)]
+    spans = np.array(windows)[:, None] + 1
+    lows, highs = np.maximum(left, positions - spans), np.minimum(right, positions + spans)
+    sums = np.zeros((len(windows), 3, size + 1))
     squares = expected = 0.0
-    step = max(_STRIP_CELLS // width, 8 * width)
+    step = max(_STRIP_CELLS // width, 16 * width)
     for first in range(0, size, step):
         checkpoint()
         stop = min(first + step, size)
         low, high = max(0, first - width - 1), min(size, stop + width + 1)
         dense = strip(band, low, high, width)
         weights = np.append(band.weights[low:high], np.zeros(width))
-        totals = _running_totals(dense, weights)
-        for window, out in zip(windows, sums, strict=True):
-            _compare(totals, low, walls, window, first, stop, out)
+        _compare(dense, weights, low, first, stop, spans[:, 0] - 1, lows, highs, sums)
         roughness = _roughness(dense, weights, first - low, stop - low)
         squares, expected = squares + roughness[0], expected + roughness[1]
 
     # A map without noise still has rounding errors.
     dispersion = max(squares / expected, 1e-9) if expected else 1.0
     results = []
-    for across, beside, variance in sums.transpose(0, 2, 1):
-        tested = beside > 0
+    for across, beside, variance in sums:
+        tested = (beside > 0) & (np.minimum(positions - left, right - positions) >= 2)
         missing, zeros = beside - across, np.zeros(size + 1)
         z = np.divide(missing, np.sqrt(dispersion * variance), out=zeros.copy(), where=tested)
         results.append((np.divide(missing, beside, out=zeros, where=tested), z))
@@ -85,49 +91,56 @@ def _running_max(values: Floats, radius: int) -> Floats:
 
 
 @kernel
-def _running_totals(dense: Floats, weights: Floats) -> Floats:
-    """Sum, down each diagonal: unmasked pixels, their contacts, and their Poisson variances."""
-    rows, width = dense.shape
-    totals = np.zeros((rows + 1, width, 3))
-    for row in range(rows):
-        for d in range(1, width):
-            weight = weights[row] * weights[row + d]
-            totals[row + 1, d, 0] = totals[row, d, 0] + (weight > 0)
-            totals[row + 1, d, 1] = totals[row, d, 1] + dense[row, d]
-            totals[row + 1, d, 2] = totals[row, d, 2] + dense[row, d] * weight
-    return totals
-
-
-@kernel
 def _compare(
-    totals: Floats, offset: int, walls: Ints, window: int, first: int, stop: int, out: Floats
+    dense: Floats,
+    weights: Floats,
+    offset: int,
+    first: int,
+    stop: int,
+    windows: Ints,
+    lows: Ints,
+    highs: Ints,
+    sums: Floats,
 ) -> None:
-    """Pool the diagonals' mean contacts across and beside each position, as Cochran's test does."""
-    wall = 0
-    for position in range(first, stop):
-        while walls[wall + 1] <= position:
-            wall += 1
-        if min(position - walls[wall], walls[wall + 1] - position) < 2:
-            continue
-        cut = position - offset
-        low = max(walls[wall], position - window - 1) - offset
-        high = min(walls[wall + 1], position + window + 1) - offset
-        across = beside = variance = 0.0
-        for d in range(1, min(window + 1, high - low)):
-            top, bottom = max(cut - d, low), min(cut, high - d)
-            pixels = totals[high - d, d, 0] - totals[low, d, 0]
-            crossing = totals[bottom, d, 0] - totals[top, d, 0]
-            if crossing == 0 or crossing == pixels:
+    """Pool the diagonals' contacts across and beside each position, as Cochran's test does.
+
+    Window `w` of position `p` covers the bins `lows[w, p]:highs[w, p]`. The strip `dense` and
+    its `weights` start at the bin `offset`.
+    """
+    width, rows = dense.shape
+    # Running totals down a diagonal: unmasked pixels, contacts, and their Poisson variance.
+    pixels, contacts, noise = np.zeros(rows + 1), np.zeros(rows + 1), np.zeros(rows + 1)
+    for d in range(1, width):
+        count = total = variance = 0.0
+        for row in range(rows):
+            weight = weights[row] * weights[row + d]
+            count += weight > 0
+            total += dense[d, row]
+            variance += dense[d, row] * weight
+            pixels[row + 1], contacts[row + 1], noise[row + 1] = count, total, variance
+        # Far diagonals hold few contacts, but a boundary blocks a larger share of them.
+        emphasis = math.sqrt(d)
+        for w in range(len(windows)):
+            if d > windows[w]:
                 continue
-            contacts = totals[high - d, d, 1] - totals[low, d, 1]
-            crossed = totals[bottom, d, 1] - totals[top, d, 1]
-            # Far diagonals hold few contacts, but a boundary blocks a larger share of them.
-            emphasis = math.sqrt(d) / pixels
-            across += emphasis * (pixels - crossing) * crossed
-            beside += emphasis * crossing * (contacts - crossed)
-            noise = totals[high - d, d, 2] - totals[low, d, 2]
-            variance += emphasis**2 * crossing * (pixels - crossing) * noise
-        out[position, 0], out[position, 1], out[position, 2] = across, beside, variance
+            for p in range(np.uint64(first), np.uint64(stop)):
+                start, end, cut = (
+                    lows[w, p] - offset,
+                    highs[w, p] - offset - d,
+                    np.int64(p) - offset,
+                )
+                if end <= start:
+                    continue
+                # Unsigned indices spare numba its check for negative ones.
+                low, high = np.uint64(start), np.uint64(end)
+                top, bottom = np.uint64(max(cut - d, start)), np.uint64(min(cut, end))
+                count, crossing = pixels[high] - pixels[low], pixels[bottom] - pixels[top]
+                if 0 < crossing < count:
+                    crossed, share = contacts[bottom] - contacts[top], emphasis / count
+                    sums[w, 0, p] += share * (count - crossing) * crossed
+                    sums[w, 1, p] += share * crossing * (contacts[high] - contacts[low] - crossed)
+                    spread = share * share * crossing * (count - crossing)
+                    sums[w, 2, p] += spread * (noise[high] - noise[low])
 
 
 @kernel
@@ -137,15 +150,15 @@ def _roughness(dense: Floats, weights: Floats, first: int, stop: int) -> tuple[f
     The contrast cancels straight edges and smooth trends, so the ratio of the two calibrates
     the noise of a map whose values are not counts.
     """
-    rows, width = dense.shape
+    width, rows = dense.shape
     squares = expected = 0.0
-    for row in range(first, min(stop, rows - 1)):
-        upper, lower = weights[row], weights[row + 1]
-        for d in range(width // WIDE + 1, min(width // 2 + 1, width - 1)):
+    for d in range(width // WIDE + 1, min(width // 2 + 1, width - 1)):
+        for row in range(first, min(stop, rows - 1)):
+            upper, lower = weights[row], weights[row + 1]
             left, right = weights[row + d], weights[row + d + 1]
             if min(upper, lower, left, right) > 0:
-                a, b = dense[row, d], dense[row, d + 1]
-                c, e = dense[row + 1, d - 1], dense[row + 1, d]
+                a, b = dense[d, row], dense[d + 1, row]
+                c, e = dense[d - 1, row + 1], dense[d, row + 1]
                 squares += (a - b - c + e) ** 2
                 expected += upper * (a * left + b * right) + lower * (c * left + e * right)
     return squares, expected

@@ -7,18 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from sc_topo.core.objective import Objective
-from sc_topo.core.tads.band import Band, chain_of, contact_densities
-from sc_topo.core.tads.evidence import supported_cuts
-from sc_topo.core.tads.partition import Partition, best_partition
+from sc_topo.core.tads.band import Band, chain_of, contact_densities, mean_contacts
+from sc_topo.core.tads.evidence import MIN_WINDOW, supported_cuts
+from sc_topo.core.tads.partition import Chain, Partition, best_partition
 from sc_topo.core.types import Floats, Ints
 
 #: Each level works at this fraction of the scale above it.
 SHRINK = 6
-#: Contacts closer than this share of the scale count for less: 150 kb at 5 Mb.
-RAMP = 0.03
+#: Contacts closer than this share of the scale count for less: 200 kb at 5 Mb.
+RAMP = 0.04
 #: The boundary test looks this share of the scale to either side: 100 kb at 5 Mb.
 WINDOW = 0.02
-MIN_WINDOW, MAX_WINDOW = 4, 250
+MAX_WINDOW = 250
 #: Fewer bins than this have no partition but the trivial ones.
 MIN_BINS = 3
 #: A domain of fewer bins than this is not split.
@@ -95,6 +95,7 @@ class _Solver:
         self.start, self.end = start[bins], end[bins]
         self.positions = np.append(bins, bins[-1] + 1)
         self.settings, self.checkpoint = settings, checkpoint
+        self.decay = np.empty(0) if settings.scale is None else mean_contacts(band)
 
     def split(self, walls: Ints, depth: int) -> Partition:
         """Return the best partition of the whole region that keeps `walls`."""
@@ -144,25 +145,40 @@ class _Solver:
             cuts = np.union1d(cuts, [a + z[a:b].argmax() for a, b in middles])
         return cuts
 
+    def _graph(self, cuts: Ints, next_wall: Ints, depth: int) -> tuple[Chain, float]:
+        """Return the graph of the runs between `cuts`, and the objective's `G`."""
+        positions, distances = self.positions[cuts], np.arange(self.band.reach + 1)
+        if self.settings.scale is None:
+            stops = np.full(len(next_wall), positions[-1])
+            chain = chain_of(self.band, positions, stops, np.ones(len(distances)))
+            return chain, float(chain.volume.sum())
+        scale = self.settings.scale / SHRINK**depth
+        # Large bins lose near contacts to the main diagonal. The ramp takes them from small ones.
+        ramp = np.minimum(1.0, distances / (RAMP * scale))
+        chain = chain_of(self.band, positions, self.positions[next_wall], ramp)
+        # Balanced bins have equal volumes; counted ones would sag near the region's ends.
+        bin_volume = 2 * float(self.decay @ ramp)
+        return chain._replace(volume=bin_volume * np.diff(cuts)), bin_volume * scale
+
     def _solve(self, cuts: Ints, walls: Ints, depth: int) -> Partition:
         settings, size = self.settings, len(cuts) - 1
-        scale = None if settings.scale is None else settings.scale / SHRINK**depth
-        chain = chain_of(self.band, self.positions[cuts], max(1, RAMP * (scale or 0)))
-        total = float(chain.volume.sum()) * (1 if scale is None else scale / len(self.bins))
-
-        furthest = np.searchsorted(cuts, walls[np.searchsorted(walls, cuts[:-1], side="right")])
+        next_wall = walls[np.searchsorted(walls, cuts[:-1], side="right")]
+        chain, total = self._graph(cuts, next_wall, depth)
+        furthest = np.searchsorted(cuts, next_wall)
         if settings.max_size is not None:
             limit = self.start[cuts[:-1]] + settings.max_size
             fits = np.searchsorted(self.end[cuts[1:] - 1], limit, side="right")
             furthest = np.minimum(furthest, np.maximum(fits, np.arange(1, size + 1)))
 
         def solve(count: int | None, at_most: bool) -> Partition | None:
-            options = {"count": count, "at_most": at_most, "checkpoint": self.checkpoint}
-            return best_partition(chain, furthest, settings.objective, total, **options)  # type: ignore[arg-type]
+            return best_partition(
+                chain, furthest, settings.objective, total, count, at_most, self.checkpoint
+            )
 
         count, at_most = (settings.count, settings.at_most) if depth == 0 else (None, False)
         # The paper rules out one domain, and one domain per bin.
-        nontrivial = scale is None and size > 1 and (count is None or (at_most and count > 1))
+        as_posed = settings.scale is None and settings.min_z[min(depth, 1)] is None
+        nontrivial = as_posed and size > 1 and (count is None or (at_most and count > 1))
         if nontrivial:
             furthest[0] = min(furthest[0], size - 1)
         found = solve(count, at_most)

@@ -55,7 +55,6 @@ def best_partition(
     furthest: Ints,
     objective: Objective,
     total: float,
-    *,
     count: int | None = None,
     at_most: bool = False,
     checkpoint: Callable[[], None] = lambda: None,
