@@ -69,7 +69,7 @@ def simulate_polymer(
         raise ValueError(f"w_in and w_out are chances, from 0 to 1; got {w_in} and {w_out}.")
     if not (exponent >= 0 and 1 <= mean_length < np.inf):
         raise ValueError(
-            f"exponent must be at least 0 and mean_length at least 1; got {exponent}, {mean_length}."
+            f"Give exponent >= 0 and mean_length >= 1; got {exponent} and {mean_length}."
         )
     if lengths not in ("poisson", "geometric"):
         raise ValueError(f"lengths must be 'poisson' or 'geometric'; got {lengths!r}.")

@@ -1,17 +1,19 @@
 """The compartment caller that we recommend."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy.sparse import csr_matrix
 
 from sc_topo._logging import log, progress
 from sc_topo._slots import check_key, params, write_slots
 from sc_topo.core.compartments.caller import MIN_BINS, UNIT, Call, call_compartments
 from sc_topo.core.parallel import thread_map, worker_count
-from sc_topo.core.types import Floats
+from sc_topo.core.types import Bools, Floats, Ints
 from sc_topo.hic._bins import (
     Region,
-    bin_size,
     block_of,
     contact_matrix,
     regions,
@@ -19,6 +21,7 @@ from sc_topo.hic._bins import (
 )
 from sc_topo.hic._genome import View
 from sc_topo.hic._sides import (
+    bin_widths,
     join_scores,
     region_table,
     rows_of,
@@ -99,10 +102,14 @@ def compartments(
     require_far_contacts(bins, "Calling compartments")
     found = regions(bins, view_df)
     guide = None if track is None else track_on_bins(bins, track)
-    calls = call_regions(bins, found, guide, workers, show_progress=True)
+    matrix, widths = contact_matrix(bins), bin_widths(bins.obs)
+    call = partial(call_region, matrix, usable=usable_bins(bins), guide=guide, widths=widths)
+    entries = max(matrix.indptr[region.stop] - matrix.indptr[region.first] for region in found)
+    pending = thread_map(call, found, workers if entries > _THREADED_ENTRIES else 1)
+    calls = list(progress(pending, total=len(found), label="Compartments", unit="region"))
 
-    score = join_scores(bins.n_obs, found, (call.score for call in calls))
-    columns = {name: [getattr(call, name) for call in calls] for name in Call._fields[1:]}
+    score = join_scores(bins.n_obs, found, (each.score for each in calls))
+    columns = {name: [getattr(each, name) for each in calls] for name in Call._fields[1:]}
     summary = region_table(bins, found, **columns).astype({"detected": "boolean"})
     labelled = summary["detected"].fillna(True) | summary["oriented"]
     labels = side_labels(score, found, summary["oriented"], labelled)
@@ -117,34 +124,20 @@ def compartments(
     return bins if copy else None
 
 
-def call_regions(
-    bins: AnnData,
-    found: list[Region],
-    guide: Floats | None,
-    workers: int = 1,
-    *,
-    show_progress: bool = False,
-) -> list[Call]:
-    """Call each region of a table, given the track's value in each bin."""
-    matrix, usable = contact_matrix(bins), usable_bins(bins)
-
-    def call(region: Region) -> Call:
-        rows = rows_of(region)
-        if region.stop - region.first < MIN_BINS:  # an assembly may have thousands of such contigs
-            return Call(np.full(region.stop - region.first, np.nan))
-        size = bin_size(bins, region)
-        return call_compartments(
-            block_of(matrix, region),
-            usable[rows],
-            size if size > 1 else UNIT,  # a map without a resolution counts in bins
-            None if guide is None else guide[rows],
-        )
-
-    entries = max(matrix.indptr[region.stop] - matrix.indptr[region.first] for region in found)
-    calls = thread_map(call, found, workers if entries > _THREADED_ENTRIES else 1)
-    if show_progress:
-        calls = progress(calls, total=len(found), label="Compartments", unit="region")
-    return list(calls)
+def call_region(
+    matrix: csr_matrix, region: Region, usable: Bools, guide: Floats | None, widths: Ints
+) -> Call:
+    """Call one region. `matrix`, `usable`, the track and the bins' widths span the whole table."""
+    rows, n = rows_of(region), region.stop - region.first
+    if n < MIN_BINS:  # an assembly may have thousands of such contigs
+        return Call(np.full(n, np.nan))
+    size = int(np.median(widths[rows]))
+    return call_compartments(
+        block_of(matrix, region),
+        usable[rows],
+        size if size > 1 else UNIT,  # a map without a resolution counts in bins
+        None if guide is None else guide[rows],
+    )
 
 
 def _report(summary: pd.DataFrame, *, has_track: bool) -> None:

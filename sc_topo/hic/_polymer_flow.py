@@ -1,37 +1,23 @@
 """The polymer non-backtracking flow of Polovnikov et al. (2020)."""
 
-from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import NamedTuple, get_args
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix
 
 from sc_topo._logging import progress
 from sc_topo._slots import check_key, params, write_slots
-from sc_topo.core.compartments.caller import MIN_BINS, standardise
 from sc_topo.core.compartments.decay import band_edges
-from sc_topo.core.compartments.flow import Gamma, Split, is_isolated, outer_spectrum, split
+from sc_topo.core.compartments.flow import Gamma, is_isolated
 from sc_topo.core.compartments.operators import (
-    ON_EDGES,
-    WITH_BACKGROUND,
     Operator,
-    background_product,
-    borrowed_decay,
-    measured_decay,
-    polymer_graph,
-    power_law,
 )
-from sc_topo.core.types import Bools, Floats
-from sc_topo.hic._bins import Region, block_of, contact_matrix, regions, require_far_contacts
+from sc_topo.hic._bins import contact_matrix, regions, require_far_contacts
+from sc_topo.hic._flow_regions import Flow, FlowOptions, flow_region
 from sc_topo.hic._genome import View
 from sc_topo.hic._sides import (
     join_scores,
     region_table,
-    rows_of,
     same_bins,
     side_labels,
     track_name,
@@ -39,9 +25,6 @@ from sc_topo.hic._sides import (
     warn_about,
 )
 from sc_topo.hic._tracks import Track, track_on_bins
-
-#: The most numbers that the eigensolver may hold, which is 4 GB of them.
-MAX_KRYLOV_ENTRIES = 500_000_000
 
 
 def polymer_flow(
@@ -59,7 +42,7 @@ def polymer_flow(
 ) -> AnnData | None:
     r"""Split a sparse map in two with the polymer non-backtracking flow operator.
 
-    This is the method of Polovnikov, Gorsky, Nechaev, Razin and Ulianov, *Sci. Rep.* 10, 11398
+    This is the method of Polovnikov, Gorsky, Nechaev, Razin and Ulianov, *Scientific Reports*
     (2020). The score is the flow into each bin along the leading eigenvector of
 
     .. math::
@@ -128,14 +111,21 @@ def polymer_flow(
     found = regions(bins, view_df)
     _check_background(bins, background, exponent)
     guide = None if track is None else track_on_bins(bins, track)
-    flows = flow_regions(bins, found, guide, options, background, show_progress=True)
+    matrix, usable = contact_matrix(bins), usable_bins(bins)
+    pooled = None if background is None else contact_matrix(background)
+    for region in found:
+        options.require_room(matrix, region)
+    flows = [
+        flow_region(matrix, region, usable, guide, options, pooled)
+        for region in progress(found, total=len(found), label="Flow", unit="region")
+    ]
 
     splits = [flow.split for flow in flows]
     score = join_scores(bins.n_obs, found, (each.score for each in splits))
     summary = region_table(
         bins,
         found,
-        gamma=[each.gammas[-1] if each.gammas else np.nan for each in splits],
+        gamma=[each.gamma for each in splits],
         eigenvalue=[each.eigenvalue.real for each in splits],
         bulk_radius=[each.bulk_radius for each in splits],
         detected=[each.detected for each in splits],
@@ -162,116 +152,6 @@ def polymer_flow(
     return bins if copy else None
 
 
-@dataclass(frozen=True)
-class FlowOptions:
-    """Checked options of `polymer_flow`."""
-
-    operator: Operator = "polymer_flow"
-    exponent: float | None = None
-    gamma: Gamma = None
-    n_eigenvalues: int = 0
-
-    def __post_init__(self) -> None:
-        if self.operator not in get_args(Operator):
-            raise ValueError(
-                f"operator must be one of {get_args(Operator)}; got {self.operator!r}."
-            )
-        if self.exponent is not None and not _is_number(self.exponent):
-            raise ValueError(
-                f"exponent must be a number from 0 up, as in P(s) = s^-1; got {self.exponent!r}."
-            )
-        if self.gamma not in (None, "modularity") and not _is_number(self.gamma):
-            raise ValueError(
-                f"gamma must be a number from 0 up, 'modularity' or None; got {self.gamma!r}."
-            )
-        count: object = self.n_eigenvalues
-        if not isinstance(count, Integral) or not 0 <= self.n_eigenvalues <= 1000:
-            raise ValueError(f"n_eigenvalues must be a whole number up to 1000; got {count!r}.")
-
-    def require_room(self, entries: int, region: Region) -> None:
-        """Refuse a region whose `entries` would give the eigensolver more than it may hold."""
-        size = region.stop - region.first
-        length = entries + 2 * size if self.operator in ON_EDGES else size
-        if (needed := length * (3 * self.n_eigenvalues + 25)) > MAX_KRYLOV_ENTRIES:
-            raise ValueError(
-                f"{self.operator} would need {8e-9 * needed:.0f} GB for the {entries // 2:,} pairs "
-                f"in contact in {region.name}; the limit is {8e-9 * MAX_KRYLOV_ENTRIES:.0f} GB. Use "
-                "larger bins or fewer eigenvalues, or st.hic.compartments, which suits deep maps."
-            )
-
-
-class Flow(NamedTuple):
-    """One region's split, with what else is stored of it."""
-
-    split: Split
-    oriented: bool = False
-    decay: Floats = np.empty(0)  # at each separation, if it was measured
-    spectrum: NDArray[np.complex128] = np.empty(0, np.complex128)
-
-
-def flow_regions(
-    bins: AnnData,
-    found: list[Region],
-    guide: Floats | None,
-    options: FlowOptions,
-    background: AnnData | None = None,
-    *,
-    show_progress: bool = False,
-) -> list[Flow]:
-    """Split each region of a table, given the track's value in each bin."""
-    matrix, usable = contact_matrix(bins), usable_bins(bins)
-    pooled = None if background is None else contact_matrix(background)
-    for region in found:
-        options.require_room(int(matrix.indptr[region.stop] - matrix.indptr[region.first]), region)
-
-    def solve(region: Region) -> Flow:
-        rows = rows_of(region)
-        if region.stop - region.first < MIN_BINS:
-            return Flow(Split(np.full(region.stop - region.first, np.nan)))
-        other = None if pooled is None else block_of(pooled, region)
-        flow = _solve(block_of(matrix, region), usable[rows], other, options)
-        return flow if guide is None else _orient(flow, guide[rows])
-
-    # One region after another, since SciPy's eigensolver holds a lock.
-    if show_progress:
-        return list(progress(map(solve, found), total=len(found), label="Flow", unit="region"))
-    return list(map(solve, found))
-
-
-def _solve(
-    matrix: csr_matrix, usable: Bools, pooled: csr_matrix | None, options: FlowOptions
-) -> Flow:
-    graph, n = polymer_graph(matrix, usable), len(usable)
-    if min(graph.unmasked.sum(), len(graph.weight) + 1) < MIN_BINS:
-        return Flow(Split(np.full(n, np.nan)))
-    if options.exponent is not None:
-        decay = power_law(n, options.exponent)
-    elif pooled is None:
-        decay = measured_decay(graph)
-    else:
-        decay = borrowed_decay(graph, polymer_graph(pooled, usable))
-    product = background_product(decay, graph.unmasked)
-    flow = Flow(split(graph, options.operator, product, options.gamma))
-    if options.exponent is None and options.operator in WITH_BACKGROUND:
-        flow = flow._replace(decay=decay)
-    if options.n_eigenvalues and not np.isnan(flow.split.eigenvalue):
-        gamma = flow.split.gammas[-1] if flow.split.gammas else np.nan
-        spectrum = outer_spectrum(graph, options.operator, product, gamma, options.n_eigenvalues)
-        flow = flow._replace(spectrum=spectrum)
-    return flow
-
-
-def _orient(flow: Flow, track: Floats) -> Flow:
-    score = flow.split.score
-    unmasked = ~np.isnan(score)
-    covariance = np.nansum(score * standardise(track, unmasked))
-    if covariance == 0:
-        return flow
-    return flow._replace(
-        split=flow.split._replace(score=np.sign(covariance) * score), oriented=True
-    )
-
-
 def _details(summary: pd.DataFrame, flows: list[Flow]) -> dict[str, pd.DataFrame]:
     """Return the tables that have several rows per region, but not empty ones."""
 
@@ -294,10 +174,6 @@ def _details(summary: pd.DataFrame, flows: list[Flow]) -> dict[str, pd.DataFrame
         ),
     }
     return {name: rows for name, rows in tables.items() if len(rows)}
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and 0 <= float(value) < np.inf
 
 
 def _check_background(bins: AnnData, background: AnnData | None, exponent: float | None) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._logging import log
-from sc_topo.core.types import Bools, Floats
+from sc_topo.core.types import Bools, Floats, Ints
 from sc_topo.hic._bins import Region
 from sc_topo.hic._genome import listing
 from sc_topo.hic._tracks import Track
@@ -22,6 +22,12 @@ def usable_bins(bins: AnnData) -> Bools:
         return np.ones(bins.n_obs, dtype=bool)
     usable: Bools = bins.obs["weight"].to_numpy(np.float64, na_value=np.nan) > 0
     return usable
+
+
+def bin_widths(obs: pd.DataFrame) -> Ints:
+    """Return the width of each bin in base pairs."""
+    widths: Ints = obs["end"].to_numpy(np.int64) - obs["start"].to_numpy(np.int64)
+    return widths
 
 
 def rows_of(region: Region) -> slice:

@@ -34,17 +34,23 @@ class Split(NamedTuple):
     """One region's result. The defaults are those of a region that could not be solved."""
 
     score: Floats
-    gammas: tuple[float, ...] = ()  # every γ that was tried; the score belongs to the last
+    gammas: tuple[float, ...] = ()  # every γ that was tried
     eigenvalue: complex = np.nan
     bulk_radius: float = np.nan
     detected: bool = False
 
+    @property
+    def gamma(self) -> float:
+        """The γ of the score; NaN for an operator that has none."""
+        return self.gammas[-1] if self.gammas else np.nan
+
 
 def split(graph: Graph, name: Operator, background: Product, gamma: Gamma) -> Split:
     """Score the bins by the leading eigenvector of an operator; masked bins get NaN."""
+    gammas: list[float] = []
     try:
         if name not in WITH_BACKGROUND:
-            gammas, (value, score) = [], _leading(graph, name, background, np.nan)
+            value, score = _leading(graph, name, background, np.nan)
         elif gamma is None:
             gammas, value, score = _iterate(graph, name, background)
         else:
@@ -84,7 +90,7 @@ def outer_spectrum(
         values = solve(operator, count, maxiter=MAX_RESTARTS, return_eigenvectors=False, **options)
     except ArpackNoConvergence as partial:
         values = partial.eigenvalues
-    return np.sort(values.astype(np.complex128))[::-1]
+    return np.sort(np.asarray(values, dtype=np.complex128))[::-1]
 
 
 def optimal_gamma(graph: Graph, background: Product, side: Bools) -> float:

@@ -37,7 +37,7 @@ class Residual(NamedTuple):
 
     @classmethod
     def of(cls, upper: Triangle, width: int, background: Background, unit: float) -> "Residual":
-        """Weigh by inverse standard deviation, which stops growing `REACH` units from the diagonal."""
+        """Weigh by inverse standard deviation, which levels off `REACH` units out."""
         edges, decay = background.edges, background.decay
         floor = by_separation(decay, edges)[min(round(REACH * unit), edges[-1] - 1)]
         weights = (np.maximum(decay, floor) + 1e-5 / unit**2) ** -0.5
