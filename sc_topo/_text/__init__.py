@@ -4,16 +4,17 @@
 block at a time, as named columns (`read_columns`) or as one matrix of numbers (`read_matrix`).
 """
 
-from sc_topo._text.layout import Layout, is_number, layout_of, naming
-from sc_topo._text.parse import Matrix, Names, read_columns, read_matrix
+from sc_topo._text.layout import Layout, is_even_series, layout_of, naming
+from sc_topo._text.parse import Matrix, Names, read_columns, read_matrix, sparse_rows
 
 __all__ = [
     "Layout",
     "Matrix",
     "Names",
-    "is_number",
+    "is_even_series",
     "layout_of",
     "naming",
     "read_columns",
     "read_matrix",
+    "sparse_rows",
 ]

@@ -16,7 +16,9 @@ import pyarrow as pa
 from sc_topo._logging import log
 
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "na", "nan", "NaN", "NAN", "-nan", "NULL", "None")
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII
+)
 # 1,234 is left out: its comma may mark thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
 _NO_DATA = re.compile(rb'[\s,;"]*$|\s*"?#(?!N/A)|(track|browser) +[A-Za-z]')
@@ -45,6 +47,10 @@ class Layout:
         """Return whether most of a column is numbers, so that one bad value is reported later."""
         values = self.column(index)
         return index < self.width and 2 * sum(map(is_number, values)) >= len(values)
+
+    def numbers(self, index: int) -> list[float]:
+        """Return the numbers in the sample of a column."""
+        return [to_number(value) for value in self.column(index) if is_number(value)]
 
     def names(self) -> list[str]:
         """Return the columns' names in lower case, from the header or a `#` line above the data."""
@@ -85,6 +91,11 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
 def is_number(field: str) -> bool:
     """Return whether a field is a number, with a decimal point or comma."""
     return _NUMBER.fullmatch(field) is not None
+
+
+def to_number(field: str) -> float:
+    """Return the value of a field that `is_number` accepts."""
+    return float(field.replace(",", "."))
 
 
 def holds_data(line: bytes) -> bool:
@@ -180,6 +191,8 @@ def _tally(row: list[str]) -> tuple[int, int]:
 def _first_row(rows: list[list[str]]) -> tuple[int, list[str] | None, int]:
     """Return where the data start, the header above them if any, and the table's width."""
     numeric = [row for row in rows[:40] if _tally(row)[0]]
+    if not numeric and len(rows) > 2:
+        raise ValueError(f"No column holds plain numbers. A row reads {rows[2][:8]}.")
     if not numeric:
         return len(rows), (rows[-1] if rows else None), (len(rows[-1]) if rows else 0)
     # On a tie the wider wins, as titles and R's headers are narrow.
@@ -188,14 +201,17 @@ def _first_row(rows: list[list[str]]) -> tuple[int, list[str] | None, int]:
     header = None
     for index, row in enumerate(rows):
         numbers, words = _tally(row)
-        fits = len(row) in (width, width - 1)
-        like_the_rest = len(row) >= width and words <= usual_words
+        fits, full = len(row) in (width, width - 1), len(row) >= width
         if header is None and fits and len(rows) > index + 1 and _are_numeric_labels(row, width):
             header = row
-        elif 2 * numbers > usual_numbers or (like_the_rest and (numbers or header)):
+        # A full row is data even with a mistake in it, or with a label and only empty cells.
+        elif 2 * numbers + full > usual_numbers or (
+            full and words <= usual_words and (numbers or (header and "" in row))
+        ):
             return index, header, width
+        # The last row of names is the header, but names differ, unlike those in a row of units.
         elif fits and 2 * sum(map(bool, row)) >= max(width, 3):
-            header = row
+            header = row if header is None or len(set(row)) == len(row) else header
     return len(rows), header, width
 
 

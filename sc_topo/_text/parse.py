@@ -1,7 +1,7 @@
 """Parsing a table's rows, a block at a time, so that memory stays small and Ctrl-C is heard."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from pyarrow import csv
 from scipy import sparse
 
-from sc_topo._text.layout import MISSING, Layout, blocks, holds_data, is_number, split
+from sc_topo._text.layout import MISSING, Layout, blocks, holds_data, is_number, split, to_number
 from sc_topo.core.types import Ints
 
 BLOCK_BYTES = 1 << 23
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
+_NOT_PLAIN = "is not a plain number. Write numbers as 1234.5, with no thousands separator"
 _ARROW_TYPES = {str: pa.dictionary(pa.int32(), pa.string()), bytes: pa.binary()}
 
 
@@ -42,6 +44,9 @@ def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any
     An `int` column is an int64 array, and may be written as 1e+05. A `float` column has NaN where
     a value is missing. A `str` column is `Names`, and a `bytes` column stays an Arrow array.
     """
+    for index in (index for index, kind in kinds.items() if kind is int):
+        for field in filter(_THOUSANDS.fullmatch, layout.column(index)):
+            raise ValueError(f"Column {index + 1}: {field!r} {_NOT_PLAIN}.")
     for line, block in _body(layout):
         # Arrow knows neither comments nor runs of blanks, so a block with them is tidied first.
         commented = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
@@ -113,7 +118,7 @@ def _rows(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, 
             continue
         if len(fields) < needed or any(fields[layout.width :]):
             raise ValueError(
-                f"Line {number} has {len(fields)} fields where the table has {layout.width}: "
+                f"Line {number} has {len(fields)} of the table's {layout.width} fields: "
                 f"{line[:60].decode(errors='replace')!r}. The file is truncated, or that line "
                 "does not belong in it."
             )
@@ -209,7 +214,9 @@ def _parse_numbers(lines: bytes, decimal: str) -> NDArray[np.float64] | None:
     return np.asarray(table["value"].to_numpy())
 
 
-def _bad_value(layout: Layout, rows: Any, kinds: Mapping[int, type]) -> ValueError:
+def _bad_value(
+    layout: Layout, rows: Iterable[tuple[int, list[str]]], kinds: Mapping[int, type]
+) -> ValueError:
     """Return the error for the first field that is not of its column's kind."""
     for number, fields in rows:
         for index, kind in kinds.items():
@@ -224,8 +231,8 @@ def _fault(field: str, kind: type, decimal: str) -> str | None:
     if field in MISSING:
         return "is not a position. Remove that row" if kind is int else None
     if not is_number(field) or ("," if decimal == "." else ".") in field:
-        return "is not a plain number. Write numbers as 1234.5, with no thousands separator"
-    value = float(field.replace(",", "."))
+        return _NOT_PLAIN
+    value = to_number(field)
     if kind is int and not (value.is_integer() and abs(value) < 2**63):
         return "is not a whole number"
     return None

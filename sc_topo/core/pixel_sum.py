@@ -148,12 +148,18 @@ def _scatter(
     data: NDArray[Any],
 ) -> None:
     """Append each pixel to its row and its column's row; in this order, both stay sorted."""
-    for k in range(len(columns)):
-        while ends[row] <= done + k:
-            row += 1
-        column = columns[k]
-        indices[cursor[row]], data[cursor[row]] = column, values[k]
-        cursor[row] += 1
-        if column != row:
-            indices[cursor[column]], data[cursor[column]] = row, values[k]
-            cursor[column] += 1
+    first = 0
+    while first < len(columns):
+        stop = min(ends[row] - done, len(columns))
+        others, counts = columns[first:stop], values[first:stop]
+        own_indices, own_data = indices[cursor[row] :], data[cursor[row] :]
+        cursor[row] += len(others)
+        for k in range(len(others)):
+            own_indices[k], own_data[k] = others[k], counts[k]
+        for k in range(len(others)):
+            column = np.uint32(others[k])  # unsigned, which spares the test for a negative index
+            if column != row:
+                place = np.uint64(cursor[column])
+                indices[place], data[place] = row, counts[k]
+                cursor[column] += 1
+        first, row = stop, row + 1

@@ -8,7 +8,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from sc_topo._text.parse import sparse_rows
+from sc_topo._text import sparse_rows
 from sc_topo.core.pixels import storage_dtype
 from sc_topo.core.types import Bools
 from sc_topo.hic._bins import UNPLACED, bin_table

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from sc_topo._text import Layout, Matrix, read_matrix
-from sc_topo._text.layout import is_even_series
+from sc_topo._text import Layout, Matrix, is_even_series, read_matrix
 from sc_topo.core.types import Ints
+from sc_topo.hic._bins import UNPLACED
 from sc_topo.hic._formats.stored import Options, StoredMap, as_counts, complete, in_chunks
 from sc_topo.hic._from_matrix import placed_bins, symmetric
 
@@ -21,6 +21,11 @@ _BARE = re.compile(rf"()X?{_POSITION}")
 
 def open_dense(layout: Layout, options: Options) -> StoredMap:
     """Read a square matrix, and place it by its labels if they hold coordinates."""
+    if len(layout.sample) > 2 * layout.width + 2:
+        raise ValueError(
+            f"The matrix is not square: it has {layout.width} columns and many more rows. If it "
+            "is a list, name its columns in a header, such as chrom1 start1 chrom2 start2 count."
+        )
     values, labels = _square(layout, read_matrix(layout))
     values.data = as_counts(values.data)
     upper = sparse.triu(symmetric(values))
@@ -34,7 +39,7 @@ def open_dense(layout: Layout, options: Options) -> StoredMap:
     chrom, start, end = found
     named = chrom[0] != ""
     if not named:
-        name = placed_bins(1, options.chrom, 2, 0)["chrom"].iloc[0]
+        name = UNPLACED if options.chrom is None else str(options.chrom)
         chrom, start, end = [name] * len(chrom), start + options.start, end + options.start
     bins, common_size, row_of = complete(chrom, start, end)
     if len(np.unique(row_of)) < len(row_of):
@@ -47,7 +52,7 @@ def open_dense(layout: Layout, options: Options) -> StoredMap:
 def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]]:
     """Return the matrix with its rows in the order of its columns, and its bins' labels."""
     values, row_labels, header = table
-    if values.shape[0] > values.shape[1] or row_labels[0]:
+    if header is not None and values.shape[0] > values.shape[1]:
         values, row_labels = _without_repeats(values, row_labels)
     height, width = values.shape
     blank = layout.width - 1 - max(layout.data_columns(), default=0)
@@ -71,7 +76,8 @@ def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]
     header = header[lead : lead + height]
     # R's read.table turns punctuation into dots, and puts an X before a digit.
     row_keys, column_keys = (
-        [re.sub(r"^X(?=\d)|\W", "", label) for label in side] for side in (labels, header)
+        [re.sub(r"[\W_]+", ".", re.sub(r"^X(?=\d)", "", label)).lower() for label in side]
+        for side in (labels, header)
     )
     if row_keys != column_keys and len(row_of := {k: i for i, k in enumerate(row_keys)}) == height:
         if set(column_keys) == set(row_keys):
@@ -84,7 +90,7 @@ def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]
 def _without_repeats(
     values: sparse.csr_matrix, labels: list[list[str]]
 ) -> tuple[sparse.csr_matrix, list[list[str]]]:
-    """Drop rows that repeat both the label and the numbers of an earlier one, if too many."""
+    """Drop rows that repeat both the label and the numbers of an earlier one."""
     if len(set(map(tuple, labels))) in (len(labels), 1):
         return values, labels
     seen: dict[object, int] = {}

@@ -129,9 +129,7 @@ def open_joined(layout: Layout, columns: Columns, options: Options) -> StoredMap
     """Read a list that gives the chromosome and start, and maybe the end, of both bins."""
     ends: dict[str, int] = {}
     parts, step, widest, count = [], 0, 0, 0
-    base = int(
-        all(float(value.replace(",", ".")) % 10 == 1 for value in layout.column(columns.pos1))
-    )
+    base = int(all(position % 10 == 1 for position in layout.numbers(columns.pos1)))
     for chrom, one, other, rest in cis_rows(layout, columns):
         one, other = one - base, other - base
         if min(one.min(initial=0), other.min(initial=0)) < 0:

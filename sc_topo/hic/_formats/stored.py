@@ -107,12 +107,9 @@ def complete(chrom: Sequence[str], start: Ints, end: Ints) -> tuple[pd.DataFrame
     codes, start, end = listed.T.copy()
     inner = codes[1:] == codes[:-1]
     steps = (start[1:] - end[:-1])[inner]
-    if start.min() >= 1 and (steps == 1).any() and not (steps == 0).any():
-        start -= 1  # closed intervals that count from 1
-    elif (steps == 1).any() and not (steps == 0).any():
-        end += 1  # closed intervals that count from 0
-    if (steps == -1).all() and len(steps) and start.min() >= 1:
-        start, end = start - 1, np.append(end[:-1] - inner, end[-1])  # as cworld wrote at first
+    if (steps == 1).any() and not (steps == 0).any():  # closed intervals
+        counts_from_zero = (start % 10 == 0).all()
+        start, end = (start, end + 1) if counts_from_zero else (np.maximum(start - 1, 0), end)
     if start.min() < 0 or (end <= start).any() or (start[1:] < end[:-1])[inner].any():
         raise ValueError("The bins overlap, or have no length. Each needs 0 <= start < end.")
 

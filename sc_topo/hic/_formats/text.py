@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sc_topo._text import Layout, is_number, layout_of
+from sc_topo._text import Layout, layout_of, read_matrix
 from sc_topo.hic._formats.dense import open_dense
 from sc_topo.hic._formats.lists import Columns, open_dump, open_hicpro, open_joined
 from sc_topo.hic._formats.pairs import header_lines, open_pairs
@@ -74,62 +74,44 @@ def _by_content(layout: Layout, options: Options) -> Columns | None:
     """Return the columns of a list, or `None` for a dense matrix."""
     present = layout.data_columns()
     if len(present) == 3 and all(map(layout.is_numeric, present)):
-        square = [[row[index] for index in present if index < len(row)] for row in layout.sample]
-        if options.bins is None and len(square) == 3 and not _is_list(square):
+        if options.bins is None and _is_three_bins(layout):
             return None
         return Columns(present[0], present[1], value=present[2])
     for pattern, columns in _PATTERNS.items():
-        kinds = zip(pattern, present, strict=False)
-        if len(pattern) <= len(present) and all(_holds(layout, i, kind) for kind, i in kinds):
+        kinds = list(zip(pattern, present, strict=False))
+        if len(kinds) < len(pattern) or not all(_holds(layout, i, kind) for kind, i in kinds):
+            continue
+        # Numbered chromosomes look like counts, so then the rest must be unlike a matrix.
+        numbered = all(layout.is_numeric(i) for kind, i in kinds if kind == "c")
+        far = all(max(layout.numbers(i), default=0) >= 1000 for kind, i in kinds if kind == "p")
+        if not numbered or (far and len(layout.sample) > layout.width + 1):
             return Columns._make(None if index is None else present[index] for index in columns)
     return None
 
 
-def _is_list(square: list[list[str]]) -> bool:
-    """Tell three rows of a dump from a matrix of three bins, which is symmetric or a triangle."""
-    if any(len(row) < 3 for row in square):
-        return True
-    values = np.array([[_number(field) for field in row] for row in square])
+def _is_three_bins(layout: Layout) -> bool:
+    """Tell a matrix of three bins, which is symmetric or a triangle, from three rows of a dump."""
+    if len(layout.sample) != 3:
+        return False
+    values = np.nan_to_num(read_matrix(layout).values.toarray()[:, :3])
     upper, lower = np.triu(values, 1), np.triu(values.T, 1)
-    return bool(upper.any() and lower.any() and (upper != lower).any())
-
-
-def _number(field: str) -> float:
-    return float(field.replace(",", ".")) if is_number(field) else 0.0
+    return not (upper.any() and lower.any()) or np.allclose(upper, lower)
 
 
 def _holds(layout: Layout, index: int, kind: str) -> bool:
     """Return whether a column can be of this kind in a pattern."""
-    values = layout.column(index)
+    values = set(layout.column(index))
     if kind == "s":
-        return bool(values) and set(values) <= {"+", "-"}
-    if kind == "c" and not all(map(is_number, values)):
-        return not all(map(is_number, set(values) - {"+", "-"})) and _is_mostly_named(layout, index)
-    # Numbered chromosomes look like any numbers, so the rest must be unlike a matrix.
+        return bool(values) and values <= {"+", "-"}
+    if kind == "c" and layout.is_numeric(index):
+        return bool(values) and all(number in range(1, 100) for number in layout.numbers(index))
     if kind == "c":
-        return bool(values) and all(v.isdigit() and 0 < int(v) < 100 for v in values)
-    if kind == "p":
-        return layout.is_numeric(index) and _is_position(layout, values)
+        return not values <= {"+", "-"}
     return kind == "?" or layout.is_numeric(index)
-
-
-def _is_mostly_named(layout: Layout, index: int) -> bool:
-    """Tell chromosomes, numbered or not, from a column of counts with a mistake in it."""
-    return not layout.is_numeric(index) or _is_long(layout)
-
-
-def _is_long(layout: Layout) -> bool:
-    return layout.width < 30 and len(layout.sample) > layout.width + 1
-
-
-def _is_position(layout: Layout, values: list[str]) -> bool:
-    if sum(not layout.is_numeric(index) for index in layout.data_columns()[1:8]):
-        return True
-    return _is_long(layout) and max(map(_number, values), default=0) >= 1000
 
 
 def _on_grid(layout: Layout, columns: Columns) -> bool:
     """Return whether positions are the starts of bins, and not of reads."""
-    fields = layout.column(columns.pos1) + layout.column(columns.pos2)
-    remainders = {_number(field) % 100 for field in fields}
+    positions = layout.numbers(columns.pos1) + layout.numbers(columns.pos2)
+    remainders = {position % 100 for position in positions}
     return remainders == {0} or (remainders == {1} and columns.value is not None)
