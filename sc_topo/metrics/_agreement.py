@@ -1,0 +1,105 @@
+"""How well two sets of domains agree."""
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+
+from sc_topo.core.types import Floats
+from sc_topo.hic._bins import UNPLACED
+from sc_topo.hic._domains import Domains, at_level, domain_table
+from sc_topo.hic._genome import chrom_key, listing
+
+
+def overlapping_ratio(one: Domains, other: Domains, *, level: int | None = 1) -> float:
+    r"""Score two sets of domains by their best one-to-one matching (Zhang et al. 2021).
+
+    .. math:: \frac{2 \sum_{(i, j)} |X_i \cap Y_j|}{\sum_i |X_i| + \sum_j |Y_j|}
+
+    Lengths are in base pairs, so the sets may come from different bin sizes.
+
+    Parameters
+    ----------
+    one, other
+        Each a bin table with the result of :func:`~sc_topo.hic.tec_o`, a table of `chrom`,
+        `start` and `end`, a BED file, or an increasing list of one chromosome's boundaries.
+    level
+        Compare the domains of this level, with the unsplit ones above it. Without a `level`
+        column, nesting decides. `None` compares all domains as they are.
+
+    Returns
+    -------
+    A number from 0 to 1, which is 1 for equal sets. The order of the sets does not matter.
+
+    Examples
+    --------
+    >>> st.metrics.overlapping_ratio([0, 10, 20], [0, 15, 20])
+    0.75
+    """
+    shared, lengths, other_lengths = _overlaps(one, other, level)
+    # Every domain gets a spare partner, so that a full matching exists; the matcher takes no zeros.
+    edges = sparse.hstack([shared, sparse.eye_array(len(lengths))], format="csr")
+    edges.data[edges.indices < len(other_lengths)] += 1
+    rows, columns = min_weight_full_bipartite_matching(edges, maximize=True)
+    matched = edges[rows, columns].sum() - len(lengths)
+    return float(2 * matched / (lengths.sum() + other_lengths.sum()))
+
+
+def weighted_similarity(one: Domains, other: Domains, *, level: int | None = 1) -> float:
+    r"""Score how well `one` recovers each domain of `other` (Li et al. 2018).
+
+    .. math:: \frac{1}{\sum_j |Y_j|} \sum_j |Y_j| \max_i \frac{|X_i \cap Y_j|}{\sqrt{|X_i| |Y_j|}}
+
+    Parameters
+    ----------
+    one, other
+        The sets :math:`X` and :math:`Y`, in any form that :func:`overlapping_ratio` takes.
+        `other` is the reference.
+    level
+        As in :func:`overlapping_ratio`.
+
+    Returns
+    -------
+    A number from 0 to 1, which is 1 for equal sets.
+    """
+    shared, lengths, other_lengths = _overlaps(one, other, level)
+    best = np.zeros(len(other_lengths))
+    similarity = shared.data / np.sqrt(lengths[shared.row] * other_lengths[shared.col])
+    np.maximum.at(best, shared.col, similarity)
+    return float(np.average(best, weights=other_lengths))
+
+
+def _overlaps(
+    one: Domains, other: Domains, level: int | None
+) -> tuple[sparse.coo_array, Floats, Floats]:
+    """Return the length that each pair of domains shares, and the domains' own lengths."""
+    tables = [at_level(domain_table(each), level) for each in (one, other)]
+    names = [table["chrom"].map(chrom_key).astype(str) for table in tables]
+    known = [set(each.unique()) for each in names]
+    if {chrom_key(UNPLACED)} in known and len(known[0]) == len(known[1]) == 1:
+        names = [pd.Series("", each.index) for each in names]
+    elif not known[0] & known[1]:
+        covered = [listing(table["chrom"].unique()) for table in tables]
+        raise ValueError(f"The sets share no chromosome: one has {covered[0]}, other {covered[1]}.")
+
+    # Lay the chromosomes end to end, so that one search serves them all.
+    table = pd.concat(tables)
+    codes = pd.factorize(pd.concat(names))[0]
+    offsets = np.append(0, table["end"].groupby(codes).max().cumsum())[codes]
+    spans = table[["start", "end"]].to_numpy() + offsets[:, None]
+    spans, other_spans = np.split(spans, [len(tables[0])])
+    (start, end), (other_start, other_end) = spans.T, other_spans[other_spans[:, 0].argsort()].T
+
+    first = np.searchsorted(np.maximum.accumulate(other_end), start, side="right")
+    counts = np.maximum(np.searchsorted(other_start, end) - first, 0)
+    rows = np.repeat(np.arange(len(start)), counts)
+    columns = np.arange(len(rows)) + (first - counts.cumsum() + counts)[rows]
+    shared = np.minimum(end[rows], other_end[columns])
+    shared -= np.maximum(start[rows], other_start[columns])
+    real = shared > 0
+    entries = (
+        shared[real].astype(float),
+        (rows[real].astype(np.int32), columns[real].astype(np.int32)),
+    )
+    matrix = sparse.coo_array(entries, shape=(len(start), len(other_start)))
+    return matrix, (end - start).astype(float), (other_end - other_start).astype(float)

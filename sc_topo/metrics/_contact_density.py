@@ -1,0 +1,55 @@
+"""The contacts inside domains."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_topo.core.tads.band import band_of, contact_densities
+from sc_topo.hic import _bins
+from sc_topo.hic._domains import Domains, require_domains
+from sc_topo.hic._weights import Balance, region_weights
+
+
+def contact_density(
+    bins: AnnData, domains: Domains = "tec_o", *, level: int | None = 1, balance: Balance = "auto"
+) -> pd.DataFrame:
+    """Sum the contacts inside each domain, and divide by its length in bins (Li et al. 2018).
+
+    Each pair of bins counts once, and the main diagonal does not count. A bin belongs to the
+    domain that holds its middle. Densities compare only within one map.
+
+    Parameters
+    ----------
+    bins
+        A bin table.
+    domains
+        The `key_added` of :func:`~sc_topo.hic.tec_o`, or domains in any form that
+        :func:`overlapping_ratio` takes.
+    level
+        Score the domains of this level, with the unsplit ones above it. `None` scores all.
+    balance
+        As in :func:`~sc_topo.hic.tec_o`.
+
+    Returns
+    -------
+    A table of `chrom`, `start`, `end`, `level` and `contact_density`, in genome order. The
+    density is NaN for a domain that holds no bin, or that reaches beyond a region.
+    """
+    table = require_domains(domains, bins, level)
+    left, right = table["start"].to_numpy(), table["end"].to_numpy()
+    if (right - left).max() > (_bins.max_distance(bins) or np.inf):
+        _bins.require_far_contacts(bins, f"The density of a domain of {(right - left).max():,} bp")
+    start, end = bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy()
+    matrix, density = _bins.contact_matrix(bins), np.full(len(table), np.nan)
+    on_chromosome = table.groupby("chrom", observed=True).indices
+    for region in _bins.regions(bins):
+        middles = (start[region.first : region.stop] + end[region.first : region.stop]) / 2
+        rows = on_chromosome.get(region.chrom, np.zeros(0, int))
+        rows = rows[(left[rows] >= start[region.first]) & (right[rows] <= end[region.stop - 1])]
+        if len(rows):
+            first, stop = middles.searchsorted(left[rows]), middles.searchsorted(right[rows])
+            block = _bins.block_of(matrix, region)
+            weights = region_weights(bins, region, block, balance)
+            band = band_of(block, weights, int((stop - first).max()))
+            density[rows] = contact_densities(band, first, stop)
+    return table.assign(contact_density=density)
