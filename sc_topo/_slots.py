@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 from anndata import AnnData
@@ -11,6 +12,27 @@ def check_key(key: object) -> None:
     """Refuse a `key_added` that h5ad or zarr could not store."""
     if not isinstance(key, str) or not key.strip(".") or "/" in key or "\\" in key:
         raise ValueError(f"key_added must be a name without slashes; got {key!r}.")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse an option that is neither `None` nor a whole number of at least `least`."""
+    if value is not None and (
+        not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least
+    ):
+        raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}.")
+
+
+def lookup(adata: AnnData, slot: str, key: str) -> Any:
+    """Return `adata.<slot>[key]`, or raise a KeyError that lists the keys that exist."""
+    mapping = getattr(adata, slot)
+    if key not in mapping:
+        raise KeyError(f"adata.{slot} has no {key!r}. It has: {list(mapping)}.")
+    return mapping[key]
+
+
+def copy_of(adata: AnnData) -> AnnData:
+    """Return the object that `copy=True` writes to."""
+    return adata.to_memory(copy=True) if adata.isbacked else adata.copy()
 
 
 def params(**values: Any) -> dict[str, Any]:
@@ -29,23 +51,23 @@ def write_slots(
     adata: AnnData,
     *,
     obs: Mapping[str, Any] | None = None,
-    obsp: Mapping[str, Any] | None = None,
-    uns: Mapping[str, Any] | None = None,
     stale: Iterable[str] = (),
+    **mappings: Mapping[str, Any],
 ) -> None:
-    """Write the slots, after removing the `stale` ones that an earlier run left.
+    """Write `obs` and `mappings` such as `uns` or `obsp`, and drop an earlier run's `stale` slots.
 
     The colours and dendrogram of a replaced or removed column go with it. If anything fails,
     Ctrl-C included, `adata` is put back as it was.
     """
-    obs, obsp, uns, stale = obs or {}, obsp or {}, uns or {}, list(stale)
+    obs, stale = obs or {}, list(stale)
     if adata.is_view:
         if adata.isbacked:
             raise ValueError(
                 "A subset of a backed AnnData cannot hold results. Call .to_memory() on it first."
             )
         adata.uns = dict(adata.uns)  # any assignment turns a view into an object of its own
-    before = adata.obs.copy(deep=False), dict(adata.obsp), dict(adata.uns)
+    before = {slot: dict(getattr(adata, slot)) for slot in {"obsp", "uns", *mappings}}
+    before["obs"] = adata.obs.copy(deep=False)
     try:
         for name in [*stale, *obs]:
             adata.uns.pop(f"{name}_colors", None)
@@ -55,10 +77,12 @@ def write_slots(
                 del adata.obs[name]
             if name in adata.obsp:
                 del adata.obsp[name]
+            adata.uns.pop(name, None)
         for name, column in obs.items():
             adata.obs[name] = column
-        adata.obsp.update(obsp)
-        adata.uns.update(uns)
+        for slot, values in mappings.items():
+            getattr(adata, slot).update(values)
     except BaseException:
-        adata.obs, adata.obsp, adata.uns = before
+        for slot, values in before.items():
+            setattr(adata, slot, values)
         raise

@@ -1,0 +1,1 @@
+"""TEC-U on arrays: neighbours, merging, combination, contraction and the tests of each split."""

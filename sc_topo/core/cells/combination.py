@@ -1,0 +1,223 @@
+"""Combination: parts join in pairs, best pair first, into a binary tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from sc_topo.core.cells.graph import Graph
+from sc_topo.core.jit import kernel, vector_kernel
+from sc_topo.core.objective import Objective, part_cost
+from sc_topo.core.types import Floats, Floats32, Ints
+
+AFFINITY = Objective(-1, 0.0, 0.0)  #: stands for the default rule where an objective is expected
+ALL_PAIRS_LIMIT = 256
+EDGES_PER_CALL = 5_000_000  # returning to Python now and then lets Ctrl-C through
+
+
+class Forest(NamedTuple):
+    """The nodes made so far, with room for the whole tree."""
+
+    children: Ints  #: one row for each join
+    between: Floats  #: for each join, the weight between its sides
+    parent: Ints  #: some ancestor of each node, or itself for a root
+    inner: Floats
+    volume: Floats
+    size: Floats
+    centre: Floats32
+
+
+class Frontier(NamedTuple):
+    """Each root's edges as a linked list, and the best join that it has seen."""
+
+    head: Ints
+    tail: Ints
+    following: Ints
+    target: Ints
+    weight: Floats
+    first_edge: Ints  #: scratch: the edge to each neighbour of the root being read, else -1
+    best_edge: Ints
+    score: Floats
+    winner: Ints  #: a tournament over `score`, whose entry 1 is the best root
+
+
+def combine(graph: Graph, sizes: Floats, centres: Floats32, rule: Objective = AFFINITY) -> Forest:
+    """Join the vertices of `graph`, connected pairs first.
+
+    With an objective as `rule`, the pair that raises its cost least joins next. By default the
+    pair with the highest ``w·√(Va + Vb) / (Va·Vb·d)`` does, where `w` is the weight between
+    them, `V` a volume and `d` the distance between their `centres`, which may have no columns.
+    Parts that no edge connects join nearest first or, without centres, smallest first.
+    """
+    leaves = len(sizes)
+
+    forest = Forest(
+        np.empty((leaves - 1, 2), np.int64),
+        np.empty(leaves - 1),
+        np.arange(2 * leaves - 1),
+        *(
+            np.concatenate([values, np.zeros_like(values[1:])])
+            for values in (graph.inner, graph.volume, sizes, centres)
+        ),
+    )
+    sources = np.repeat(np.arange(leaves), np.diff(graph.indptr))
+    edges = sources, graph.indices.astype(np.int64), graph.weights.astype(np.float64)
+    total = max(float(graph.volume.sum()), 1e-30)
+    nodes = _join_along(forest, leaves, *edges, rule, total)
+    while nodes < 2 * leaves - 1:
+        nodes = _join_along(forest, nodes, *_bridges(forest, nodes), rule, total)
+    return forest
+
+
+def conductances(forest: Forest) -> Floats:
+    """Return the weight across each join over the volume of its smaller side."""
+    return forest.between / np.maximum(forest.volume[forest.children].min(axis=1), 1e-30)
+
+
+def _bridges(forest: Forest, nodes: int) -> tuple[Ints, Ints, Floats]:
+    """Return edges of no weight between the roots: all pairs, or near ones if there are many."""
+    roots = np.flatnonzero(forest.parent[:nodes] == np.arange(nodes))
+    if len(roots) <= ALL_PAIRS_LIMIT:
+        one, other = np.triu_indices(len(roots), 1)
+    elif forest.centre.shape[1]:
+        # A few coordinates keep the search fast; the joins are scored on all of them.
+        centres = forest.centre[roots]
+        centres = centres[:, np.argsort(-centres.var(axis=0))[:8]]
+        other = cKDTree(centres).query(centres, 8, eps=1)[1].ravel()
+        one = np.repeat(np.arange(len(roots)), 8)
+    else:
+        order = np.argsort(forest.size[roots], kind="stable")
+        one, other = order[:-1:2], order[1::2]
+    sources, targets = roots[np.r_[one, other]], roots[np.r_[other, one]]
+    return sources, targets, np.zeros(len(sources))
+
+
+def _join_along(
+    forest: Forest,
+    nodes: int,
+    sources: Ints,
+    targets: Ints,
+    weights: Floats,
+    rule: Objective,
+    total: float,
+) -> int:
+    """Make every join that these edges allow, and return the new number of nodes."""
+    room = len(forest.parent)
+    order = np.argsort(sources, kind="stable")
+    starts = np.searchsorted(sources[order], np.arange(room + 1))
+    has_edges = starts[1:] > starts[:-1]
+    following = np.arange(1, len(order) + 1)
+    following[starts[1:][has_edges] - 1] = -1
+    frontier = Frontier(
+        head=np.where(has_edges, starts[:-1], -1),
+        tail=starts[1:] - 1,
+        following=following,
+        target=targets[order],
+        weight=weights[order],
+        first_edge=np.full(room, -1),
+        best_edge=np.full(room, -1),
+        score=np.full(room, -np.inf),
+        winner=np.tile(np.arange(room), 2),
+    )
+    waiting = np.flatnonzero(has_edges)
+    while len(waiting) or frontier.score.max() > -np.inf:
+        nodes = _join(forest, frontier, waiting, nodes, rule, total)
+        waiting = waiting[:0]
+    return nodes
+
+
+@vector_kernel
+def _score(forest: Forest, a: int, b: int, weight: float, rule: Objective, total: float) -> float:
+    inner, volume = forest.inner, forest.volume
+    joint = volume[a] + volume[b]
+    if rule.kind >= 0:
+        apart = part_cost(rule, inner[a], volume[a], total)
+        apart += part_cost(rule, inner[b], volume[b], total)
+        return apart - part_cost(rule, inner[a] + inner[b] + 2 * weight, joint, total)
+    distance = np.float32(0)
+    for axis in range(forest.centre.shape[1]):
+        step = forest.centre[a, axis] - forest.centre[b, axis]
+        distance += step * step
+    if weight > 0:
+        return float(weight * np.sqrt(joint / (distance + 1e-30)) / (volume[a] * volume[b]))
+    return float(-distance - 1e-30 * (forest.size[a] + forest.size[b]))
+
+
+@kernel
+def _enter(frontier: Frontier, node: int, score: float) -> None:
+    """Set a node's score, and replay its matches."""
+    frontier.score[node] = score
+    match = (node + len(frontier.score)) // 2
+    while match:
+        one, other = frontier.winner[2 * match], frontier.winner[2 * match + 1]
+        frontier.winner[match] = one if frontier.score[one] >= frontier.score[other] else other
+        match //= 2
+
+
+@kernel
+def _review(forest: Forest, frontier: Frontier, node: int, rule: Objective, total: float) -> int:
+    """Leave a root one edge to each neighbouring root, enter its best, and count the edges read."""
+    parent, following, first_edge = forest.parent, frontier.following, frontier.first_edge
+    edge, last, read = frontier.head[node], -1, 0
+    frontier.head[node] = -1
+    while edge >= 0:
+        other = frontier.target[edge]
+        while parent[other] != other:
+            parent[other] = parent[parent[other]]
+            other = parent[other]
+        if first_edge[other] >= 0:
+            frontier.weight[first_edge[other]] += frontier.weight[edge]
+        elif other != node:
+            frontier.target[edge], first_edge[other] = other, edge
+            if last < 0:
+                frontier.head[node] = edge
+            else:
+                following[last] = edge
+            last = edge
+        edge, read = following[edge], read + 1
+    if last >= 0:
+        following[last], frontier.tail[node] = -1, last
+    best, edge = -np.inf, frontier.head[node]
+    while edge >= 0:
+        first_edge[frontier.target[edge]] = -1
+        score = _score(forest, node, frontier.target[edge], frontier.weight[edge], rule, total)
+        if score > best:
+            best, frontier.best_edge[node] = score, edge
+        edge = following[edge]
+    _enter(frontier, node, best)
+    return read
+
+
+@kernel
+def _join(
+    forest: Forest, frontier: Frontier, waiting: Ints, nodes: int, rule: Objective, total: float
+) -> int:
+    """Enter the `waiting` roots, join for a while, and return the new number of nodes.
+
+    Every pair is seen by its younger side, so the best entry whose partner is still a root is the
+    best pair. An entry whose partner has gone is only reviewed when it comes to the top.
+    """
+    for node in waiting:
+        _review(forest, frontier, node, rule, total)
+    leaves, read = len(forest.children) + 1, 0
+    while read < EDGES_PER_CALL and frontier.score[frontier.winner[1]] > -np.inf:
+        a = frontier.winner[1]
+        b = frontier.target[frontier.best_edge[a]]
+        if forest.parent[b] == b:
+            weight, new = frontier.weight[frontier.best_edge[a]], nodes
+            forest.children[new - leaves, 0], forest.children[new - leaves, 1] = a, b
+            forest.between[new - leaves] = weight
+            forest.parent[a] = forest.parent[b] = new
+            forest.inner[new] = forest.inner[a] + forest.inner[b] + 2 * weight
+            forest.volume[new] = forest.volume[a] + forest.volume[b]
+            forest.size[new] = forest.size[a] + forest.size[b]
+            for axis in range(forest.centre.shape[1]):
+                start, end = forest.centre[a, axis], forest.centre[b, axis]
+                forest.centre[new, axis] = start + (end - start) * forest.size[b] / forest.size[new]
+            frontier.following[frontier.tail[a]] = frontier.head[b]
+            frontier.head[new] = frontier.head[a]
+            _enter(frontier, a, -np.inf)
+            _enter(frontier, b, -np.inf)
+            a, nodes = new, nodes + 1
+        read += _review(forest, frontier, a, rule, total)
+    return nodes

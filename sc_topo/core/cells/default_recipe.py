@@ -1,0 +1,152 @@
+"""TEC-U as it measures best. The method's page in the docs gives the reason for each step."""
+
+import math
+
+import numpy as np
+
+from sc_topo.core.cells.combination import Forest, combine, conductances
+from sc_topo.core.cells.contraction import best_cut, split_gains
+from sc_topo.core.cells.dense import balanced_sums
+from sc_topo.core.cells.evidence import (
+    P,
+    Evidence,
+    SEVERED,
+    embedding_evidence,
+    graph_evidence,
+    has_gap,
+)
+from sc_topo.core.cells.graph import Graph, collapse, part_means, renumber
+from sc_topo.core.cells.hierarchy import Hierarchy, finish
+from sc_topo.core.cells.merging import move_vertices
+from sc_topo.core.cells.neighbors import nearest_of
+from sc_topo.core.cells.tree import cluster_nodes, last_splits, prune, split_order, with_ancestors
+from sc_topo.core.cells.votes import vote
+from sc_topo.core.objective import MODULARITY, Objective, part_costs
+from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
+
+P.update(sweeps=4, gam=0.1, gmin=0.0, hp=0.5, ga=4.0, votes=2, fine=0, ce=0.01)
+MOST_PARTS = 2000  # combination takes over from merging at this many
+MOST_CLUBS = 200
+DENSE_LEAVES = 512  # the dense graph is evaluated on at most this many nodes
+STRAY_CELLS = 5
+
+
+def default_alphas(n_cells: int, *, has_embedding: bool) -> tuple[float, float]:
+    """Return the contraction's exponents. A sparse graph's cuts get thinner as it grows."""
+    return (2.0 if has_embedding else 1 + min(P["ga"] / math.sqrt(n_cells), 1), 1.0)
+
+
+def build(
+    graph: Graph,
+    points: Floats32,
+    objective: Objective,
+    *,
+    sigma: float,
+    least_clubs: int,
+    rng: np.random.Generator,
+    workers: int,
+) -> tuple[Hierarchy, Ints32]:
+    """Return the hierarchy and each cell's club. `points` has no columns if there is no embedding."""
+    parts, coarse = _merge(graph, points, rng, workers)
+    forest, conductance, kept = _combine(
+        coarse, parts, points, min(max(len(parts) // 10, 16), MOST_CLUBS)
+    )
+    if kept.sum() + 1 < least_clubs:
+        if len(coarse.volume) < least_clubs:
+            parts, coarse = np.arange(len(parts), dtype=np.int32), graph
+        forest, conductance, kept = _combine(coarse, parts, points, 2 * least_clubs)
+    children, nodes, club_of_part = prune(forest.children, kept)
+    clubs, conductance = club_of_part.take(parts), conductance[kept]
+    sizes, centres = forest.size[nodes], forest.centre[nodes]
+
+    if points.shape[1]:
+        evidence = embedding_evidence(conductance, points, clubs, children, centres, workers)
+        entropy = _dense_entropy(children, centres, sizes, objective, sigma)
+        distances = ((centres[children[:, 0]] - centres[children[:, 1]]) ** 2).sum(1) / sigma**2
+    else:
+        evidence = graph_evidence(conductance)
+        entropy = part_costs(
+            objective, forest.inner[nodes], forest.volume[nodes], forest.volume[-1]
+        )
+        distances = np.ones(len(children))
+    cut = _choose(children, sizes, entropy, evidence, distances)
+
+    balance = sizes[children].prod(axis=1) / sizes[children].sum(axis=1)
+    order = split_order(children, distances * balance ** P["hp"] / (conductance + P["ce"]), cut)
+    if not has_gap(evidence, cut):
+        cut[:] = False
+    cluster_of_club = np.unique(cluster_nodes(children, cut), return_inverse=True)[1]
+    for _ in range(P["votes"]):
+        clubs = vote(graph, clubs, cluster_of_club.astype(np.int32), workers)[0]
+    return finish(children, clubs, order, entropy, evidence.support, cut, nested=True)
+
+
+def _merge(
+    graph: Graph, points: Floats32, rng: np.random.Generator, workers: int
+) -> tuple[Ints32, Graph]:
+    """Return small, pure parts and their graph. Modularity finds them without a logarithm."""
+    resolution = max(P["gam"] * math.sqrt(len(points)), P["gmin"])
+    parts, coarse, sweeps = np.arange(len(points), dtype=np.int32), graph, P["sweeps"]
+    while True:
+        moved = move_vertices(coarse, Objective(MODULARITY, resolution, 1.0), rng, sweeps)
+        parts, coarse, sweeps = moved.take(parts), collapse(coarse, moved, workers), 1
+        connected = np.diff(coarse.indptr) > 0
+        if connected.sum() <= MOST_PARTS:
+            break
+        if len(connected) > 0.7 * len(moved):
+            resolution /= 4  # a hub, for one, is too large to join at this resolution
+
+    # A few cells that no edge reaches would sit at the top of the tree, ahead of every real split.
+    stray = ~connected & (np.bincount(parts) < np.clip(len(parts) / 50, 2, STRAY_CELLS))
+    if points.shape[1] and stray.any() and not stray.all():
+        centres, moved = part_means(points, parts), np.arange(len(stray), dtype=np.int32)
+        moved[stray] = moved[~stray][nearest_of(centres[~stray], centres[stray])]
+        moved = renumber(moved)
+        parts, coarse = moved.take(parts), collapse(coarse, moved)
+    return parts, coarse
+
+
+def _combine(
+    coarse: Graph, parts: Ints32, points: Floats32, n_clubs: int
+) -> tuple[Forest, Floats, Bools]:
+    """Build the whole tree, and mark the joins that stay above the clubs."""
+    forest = combine(coarse, np.bincount(parts).astype(float), part_means(points, parts))
+    conductance = conductances(forest)
+    # However many there are, no club may hide a gap.
+    gaps = conductance < SEVERED
+    kept = with_ancestors(forest.children, last_splits(forest.children, n_clubs) | gaps)
+    return forest, conductance, kept
+
+
+def _dense_entropy(
+    children: Ints, centres: Floats32, sizes: Floats, objective: Objective, sigma: float
+) -> Floats:
+    """Return each node's cost in the dense graph."""
+    cut = last_splits(children, DENSE_LEAVES)
+    top, nodes, _ = prune(children, cut)
+    leaves = nodes[: len(top) + 1]
+    inner, volume = balanced_sums(centres[leaves], sizes[leaves], top, sigma)
+    entropy = np.empty(len(sizes))
+    entropy[nodes] = part_costs(objective, inner, volume, volume[-1])
+    for split in np.flatnonzero(~cut)[::-1]:  # further down, a split neither gains nor loses
+        node, sides = len(children) + 1 + split, children[split]
+        entropy[sides] = entropy[node] * sizes[sides] / sizes[node]
+    return entropy
+
+
+def _choose(
+    children: Ints, sizes: Floats, entropy: Floats, evidence: Evidence, distances: Floats
+) -> Bools:
+    """Contract the tree, with each split's entropy gain weighed against its evidence."""
+    pairs = 2 * sizes[children].prod(axis=1) / sizes[-1] ** 2
+    log_odds = np.clip(-0.3 - np.log(1.02 - evidence.support), -2, 2)
+    gains = split_gains(children, entropy) + P["lam"] * pairs * log_odds
+    # A flat split is made only for the sake of those beneath it.
+    gains = np.where(evidence.flat & (distances < P["far"]), np.minimum(gains, 0), gains)
+    gains = np.where(
+        evidence.empty & (distances > P["near"]) & (sizes[children].min(axis=1) < sizes[-1] / 20),
+        np.maximum(gains, 0.1 * pairs),
+        gains,
+    )
+    forced = with_ancestors(children, evidence.island)
+    return best_cut(children, np.where(forced, 1 + np.abs(gains).sum(), gains))

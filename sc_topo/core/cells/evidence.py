@@ -1,0 +1,88 @@
+"""How well the data back each split."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sc_topo.core.cells.tree import sort_cells
+from sc_topo.core.cells.valleys import find_valleys
+from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
+
+# A split's conductance is the weight across it over its smaller side's volume.
+SEVERED = 0.005  # hardly an edge crosses
+THIN = 0.02
+LOWEST_IN_A_BLOB = 0.07
+WELL_MIXED = 0.3
+P = dict(veto=3.0, far=2.0, lam=0.1, z0=2.0, vr=0.3, sep=6.0, isep=9.0, near=0.4, lr=0.5)
+
+
+class Evidence(NamedTuple):
+    """What each split has for it."""
+
+    support: Floats  #: from 0, where nothing thins out between the sides, to 1 for an empty gap
+    gap_score: Floats  #: about a normal score against there being no gap
+    empty: Bools  #: next to no cells lie between the sides
+    island: Bools  #: the sides are so plainly apart that they are never one cluster
+    flat: Bools  #: there is no valley to speak of
+
+
+def graph_evidence(conductance: Floats) -> Evidence:
+    """Judge the splits by the graph alone."""
+    return Evidence(
+        support=1 - np.minimum(conductance / WELL_MIXED, 1),
+        gap_score=np.where(conductance < LOWEST_IN_A_BLOB, np.inf, 0),
+        empty=conductance == 0,
+        island=conductance == 0,
+        flat=conductance > 2 * LOWEST_IN_A_BLOB,
+    )
+
+
+def embedding_evidence(
+    conductance: Floats,
+    points: Floats32,
+    clubs: Ints32,
+    children: Ints,
+    centres: Floats32,
+    workers: int,
+) -> Evidence:
+    """Judge the splits by the valleys in the embedding. `centres` are those of the nodes."""
+    cells, starts, stops = sort_cells(children, clubs)
+    sizes = stops - starts
+    ratio, z, separation = find_valleys(points, cells, starts[children], sizes[children], workers)
+
+    # A bent continuum has a valley in projection, but none where the two sides meet.
+    bridged = (conductance > 0) & (conductance < THIN)
+    ends = _facing_ends(children, children[bridged], centres, sizes)
+    meeting = find_valleys(points, cells, starts[ends], sizes[ends], workers)
+    bridged[bridged] = (meeting.ratio > 0.4) & (meeting.z < 2.5)
+
+    # A handful of cells cannot reach a high z, but can lie far from the rest.
+    smaller = sizes[children].min(axis=1)
+    far = (separation > 5 + 16 / smaller) & (smaller >= 4)
+    empty = (far | ((z > 3.5) & (ratio < 0.15))) & ~bridged
+    return Evidence(
+        support=1 - ratio,
+        gap_score=np.where(bridged, 0, np.where(far, np.inf, z)),
+        empty=empty,
+        island=empty & (conductance < SEVERED),
+        flat=(z < P["veto"]) & (ratio > P["vr"]) & ~far,
+    )
+
+
+def _facing_ends(children: Ints, pairs: Ints, centres: Floats32, sizes: Ints) -> Ints:
+    """Descend from each pair of nodes towards each other, to about a quarter of their cells."""
+    leaves, ends = len(children) + 1, pairs.copy()
+    for side in (0, 1) * 4:
+        node = ends[:, side]
+        below = children[np.maximum(node - leaves, 0)]
+        distances = ((centres[below] - centres[ends[:, 1 - side], None]) ** 2).sum(axis=2)
+        nearer = below[np.arange(len(below)), distances.argmin(axis=1)]
+        large = sizes[nearer] >= np.maximum(sizes[pairs[:, side]] / 6, 20)
+        ends[:, side] = np.where((node >= leaves) & large, nearer, node)
+    return ends
+
+
+def has_gap(evidence: Evidence, cut: Bools) -> bool:
+    """Return whether any split of the cut stands out from what as many would show by chance."""
+    by_chance = P["z0"] + np.sqrt(2 * np.log(1 + cut.sum()))
+    return bool((evidence.island | (evidence.gap_score > by_chance))[cut].any())

@@ -1,0 +1,204 @@
+"""Undirected weighted graphs as flat arrays."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sc_topo.core.jit import kernel
+from sc_topo.core.parallel import thread_map
+from sc_topo.core.types import Floats, Floats32, Ints, Ints32
+
+EDGES_PER_TASK = 400_000
+
+
+class Graph(NamedTuple):
+    """Symmetric CSR arrays with no diagonal. A vertex may stand for a whole part of a finer graph."""
+
+    indptr: Ints
+    indices: Ints32
+    weights: Floats32
+    inner: Floats  #: the weight inside each vertex, each edge counted from both ends
+    volume: Floats  #: its degree, `inner` included
+
+
+def row_blocks(indptr: Ints) -> list[tuple[int, int]]:
+    """Split the rows into ranges with enough edges to be worth a thread."""
+    cuts = np.searchsorted(indptr, np.arange(EDGES_PER_TASK, indptr[-1], EDGES_PER_TASK))
+    return list(pairwise(sorted({0, *cuts.tolist(), len(indptr) - 1})))
+
+
+def as_graph(
+    matrix: Any, name: str = "The graph", workers: int = 1, *, rescale: bool = True
+) -> Graph:
+    """Check a square matrix and return its graph.
+
+    Self-loops are dropped, and a directed graph is averaged with its transpose. Rescaling the
+    largest weight to 1 keeps rounding, and so the result, independent of the weights' unit.
+    """
+    matrix = sparse.csr_matrix(matrix)
+    weights = matrix.data
+    if weights.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {weights.dtype}.")
+    lowest, highest = (weights.min(), weights.max()) if len(weights) else (1, 1)
+    if not np.isfinite([lowest, highest]).all():
+        raise ValueError(f"{name} has NaN or infinite weights. Remove those edges or rebuild it.")
+    if lowest < 0:
+        raise ValueError(f"{name} has negative weights. Weights must be similarities, 0 or more.")
+    if rescale and highest not in (0, 1):
+        weights = weights / np.float64(highest)
+    size = matrix.shape[0]
+    graph = Graph(
+        matrix.indptr.astype(np.int64),
+        np.require(matrix.indices, np.int32, "CW"),
+        np.require(weights, np.float32, "CW"),
+        np.zeros(size),
+        np.empty(size),
+    )
+    bits = graph.weights.view(np.uint32)
+    surveys = thread_map(
+        lambda rows: _survey(graph, bits, *rows), row_blocks(graph.indptr), workers
+    )
+    asymmetry, junk = map(sum, zip(*surveys, strict=True))
+    if asymmetry % 2**64 == 0 and not junk:
+        return graph
+    matrix = to_matrix(graph).astype(np.float64)
+    upper = sparse.triu((matrix + matrix.T) / 2, 1, format="csr")
+    upper.data[upper.data < 1e-30] = 0  # these would underflow in float32
+    upper.eliminate_zeros()
+    return as_graph(upper + upper.T, name, workers, rescale=rescale)
+
+
+def to_matrix(graph: Graph) -> sparse.csr_matrix:
+    """Return the edges between different vertices."""
+    size = len(graph.volume)
+    return sparse.csr_matrix((graph.weights, graph.indices, graph.indptr), shape=(size, size))
+
+
+@kernel
+def _survey(graph: Graph, bits: Any, first: int, stop: int) -> tuple[np.uint64, int]:
+    """Fill in the degrees. Return a hash that cancels over symmetric edges, and the junk entries.
+
+    Hashing finds asymmetry in one sequential pass; transposing would take a third of the run.
+    """
+    asymmetry, junk = np.uint64(0), 0
+    for row in range(first, stop):
+        degree = 0.0
+        for edge in range(graph.indptr[row], graph.indptr[row + 1]):
+            column = graph.indices[edge]
+            degree += graph.weights[edge]
+            junk += (column == row) | (graph.weights[edge] == 0)
+            key = np.uint64(min(row, column) << 32 | max(row, column)) + np.uint64(bits[edge])
+            key *= np.uint64(0x9E3779B97F4A7C15)
+            key = (key ^ key >> np.uint64(29)) * np.uint64(bits[edge])
+            asymmetry += key * np.uint64(2 * (row < column) - 1)
+        graph.volume[row] = degree
+    return asymmetry, junk
+
+
+def renumber(labels: Ints32) -> Ints32:
+    """Return labels 0, 1, … in the same order, with no number unused."""
+    used = np.bincount(labels) > 0
+    return (np.cumsum(used, dtype=np.int32) - 1).take(labels)
+
+
+@kernel
+def _place(labels: Ints32, free: Ints, members: Ints32) -> None:
+    for item in range(len(labels)):
+        members[free[labels[item]]] = item
+        free[labels[item]] += 1
+
+
+def group(labels: Ints32) -> tuple[Ints32, Ints]:
+    """Return the items sorted by label, and where each label's run begins, in linear time."""
+    starts = np.concatenate([[0], np.cumsum(np.bincount(labels))])
+    members = np.empty(len(labels), np.int32)
+    _place(labels, starts.copy(), members)
+    return members, starts
+
+
+def part_means(points: Floats32, labels: Ints32) -> Floats32:
+    """Return the mean point of each part."""
+    sizes = np.bincount(labels)
+    sums = np.zeros((len(sizes), points.shape[1]))
+    _add_points(points, labels, sums)
+    return (sums / sizes[:, None]).astype(np.float32)
+
+
+@kernel
+def _add_points(points: Floats32, labels: Ints32, sums: Floats) -> None:
+    for point in range(len(points)):
+        label = labels[point]
+        for axis in range(points.shape[1]):
+            sums[label, axis] += points[point, axis]
+
+
+def collapse(graph: Graph, labels: Ints32, workers: int = 1) -> Graph:
+    """Return the graph with one vertex for each part."""
+    members, starts = group(labels)
+    count = len(starts) - 1
+    most_edges = np.concatenate([[0], np.cumsum(np.bincount(labels, np.diff(graph.indptr)))])
+    inner, degrees = np.bincount(labels, graph.inner), np.zeros(count + 1, np.int64)
+
+    def collapse_block(parts: tuple[int, int]) -> tuple[Ints32, Floats32]:
+        first, stop = parts
+        room = min(int(most_edges[stop] - most_edges[first]), (stop - first) * count)
+        indices, weights = np.empty(room, np.int32), np.empty(room, np.float32)
+        scratch = np.zeros(count), np.empty(count + 1, np.int32)
+        used = _collapse(
+            graph, labels, members, starts, first, stop, scratch, inner, degrees, indices, weights
+        )
+        return indices[:used], weights[:used]
+
+    blocks = thread_map(collapse_block, row_blocks(most_edges), workers)
+    indices, weights = map(np.concatenate, zip(*blocks, strict=True))
+    return Graph(np.cumsum(degrees), indices, weights, inner, np.bincount(labels, graph.volume))
+
+
+@kernel
+def add_links(
+    graph: Graph, vertex: int, labels: Ints32, links: Floats, linked: Ints32, count: int
+) -> int:
+    """Add a vertex's edge weights to `links` by label, and list the new labels in `linked`.
+
+    Returns the new length of that list, which was `count`. The caller resets `links` to 0.
+    """
+    # Unsigned indices spare numba its test for negative ones, and nothing here branches.
+    for edge in range(np.uint64(graph.indptr[vertex]), np.uint64(graph.indptr[vertex + 1])):
+        label = np.uint32(labels[np.uint32(graph.indices[edge])])
+        linked[np.uint64(count)] = label
+        count += links[label] == 0
+        links[label] += graph.weights[edge]
+    return count
+
+
+@kernel
+def _collapse(
+    graph: Graph,
+    labels: Ints32,
+    members: Ints32,
+    starts: Ints,
+    first: int,
+    stop: int,
+    scratch: tuple[Floats, Ints32],
+    inner: Floats,
+    degrees: Ints,
+    indices: Ints32,
+    weights: Floats32,
+) -> int:
+    links, linked = scratch
+    used = 0
+    for part in range(first, stop):
+        count = 0
+        for member in range(starts[part], starts[part + 1]):
+            count = add_links(graph, members[member], labels, links, linked, count)
+        inner[part] += links[part]
+        for position in range(count):
+            other = linked[position]
+            if other != part:
+                indices[used], weights[used] = other, links[other]
+                used += 1
+                degrees[part + 1] += 1
+            links[other] = 0
+    return used

@@ -1,0 +1,55 @@
+"""The entropy against the number of clusters."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+
+from sc_topo._cell_tree import load_tree
+from sc_topo._slots import level_columns
+from sc_topo.pl._figure import finish
+
+NAMES = {
+    "topology": "topology entropy",
+    "modularity": "−modularity",
+    "structural": "structural entropy",
+}
+
+
+def entropy(
+    adata: AnnData, *, key: str = "tec_u", ax: Axes | None = None, show: bool | None = None
+) -> Axes | None:
+    """Draw the entropy of the cut into K clusters against K, and mark the levels.
+
+    Auto mode also weighs each split's support, so its choice need not be the lowest point.
+
+    Parameters
+    ----------
+    adata
+        Cells on which :func:`~sc_topo.tl.tec_u` has run.
+    key
+        The key that `tec_u` wrote to.
+    ax
+        The axes to draw on.
+    show
+        Show the figure; if not, the axes are returned.
+    """
+    tree = load_tree(adata, key)
+    curve, chosen = np.asarray(adata.uns[key]["entropy"]), tree.hierarchy.auto_clusters
+    counts = np.array(
+        [adata.obs[c][tree.clubs >= 0].nunique() for c in level_columns(adata, key)], int
+    )
+    counts = counts[counts <= len(curve)]
+    if ax is None:
+        ax = plt.subplots(figsize=(4.5, 3.2), layout="constrained")[1]
+    ax.plot(np.arange(1, len(curve) + 1), curve, color="0.3")
+    ax.plot(counts, curve[counts - 1], "o", color="C0", label="levels")
+    ax.axvline(chosen, color="C1", linestyle="--", label=f"auto mode: {chosen}")
+    ax.set(xscale="log", xlabel="clusters", ylabel=NAMES[adata.uns[key]["params"]["objective"]])
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter(ScalarFormatter())
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False)
+    return finish(ax, show)

@@ -1,0 +1,204 @@
+"""The cell hierarchy as a tree."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.patches import Patch
+
+from sc_topo._cell_tree import CellTree, Clusters, load_clusters
+from sc_topo._slots import level_columns
+from sc_topo.core.cells.tree import layout
+from sc_topo.core.types import Floats
+from sc_topo.pl._figure import finish, plain
+from sc_topo.pl._palettes import Palette, label_colors
+
+MOST_LEAVES = 500
+MOST_LABELS = 200
+MOST_ANNOTATED = 30  # leaves, above which the branches have no room for text
+BAR = (1.06, 0.32)  # where the bars of shares start, and their width; the tree spans 0 to 1
+
+
+def tec_tree(
+    adata: AnnData,
+    color: str | None = None,
+    *,
+    key: str = "tec_u",
+    groupby: str | None = None,
+    n_markers: int = 2,
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    palette: Palette | None = None,
+    cmap: str | None = None,
+    title: str | None = None,
+    ax: Axes | None = None,
+    show: bool | None = None,
+) -> Axes | None:
+    """Draw the hierarchy, with the size of each branch and the support of each split.
+
+    A split stands at the number of clusters that it makes, so that :func:`~sc_topo.tl.cut` is a
+    vertical line. Its dot is black for an empty gap, and white where the sides run into each other.
+
+    Parameters
+    ----------
+    adata
+        Cells on which :func:`~sc_topo.tl.tec_u` has run.
+    color
+        An `obs` column of labels, whose shares are drawn beside each cluster; or a gene or numeric
+        column, whose mean colours each cluster.
+    key, groupby
+        As in :func:`~sc_topo.get.hierarchy`; at most 500 clusters. Where `tec_u` found one cluster,
+        the default is its finest level.
+    n_markers
+        How many genes from :func:`~sc_topo.tl.split_markers` to write on each branch, if it has run
+        and there are at most 30 clusters.
+    layer, use_raw
+        Where to read a gene, as in scanpy.
+    palette, cmap
+        The colours of the labels, and of the means.
+    title
+        The title.
+    ax
+        The axes to draw on.
+    show
+        Show the figure; if not, the axes are returned.
+    """
+    tree, clusters = load_clusters(adata, key, groupby)
+    if groupby is None and len(clusters.names) == 1 and (levels := level_columns(adata, key)):
+        groupby, title = levels[-1], title or f"{key} is one cluster; these are {levels[-1]}'s"
+        tree, clusters = load_clusters(adata, key, groupby)
+    groupby, count = groupby or key, len(clusters.names)
+    if count > MOST_LEAVES:
+        raise ValueError(
+            f"Cannot draw {count} clusters, only {MOST_LEAVES}. Pass a level as groupby."
+        )
+    values = None if color is None else _cell_values(adata, color, layer, use_raw)
+    is_share = values is not None and values.dtype.kind not in "iuf"
+    if values is not None and is_share and values.nunique() > MOST_LABELS:
+        raise ValueError(f"color={color!r} has over {MOST_LABELS} labels, too many to tell apart.")
+    colors = label_colors(adata, str(color) if is_share else groupby, palette)
+    markers = _marker_texts(adata, key, n_markers) if count <= MOST_ANNOTATED else {}
+
+    if ax is None:
+        row = 0.42 if markers else 0.3 if count <= MOST_ANNOTATED else 0.15
+        size = (9 if markers else 7) + 2 * is_share, max(2.8, 1.2 + row * count)
+        ax = plt.subplots(figsize=size, layout="constrained")[1]
+    x, y = _draw_branches(ax, tree, clusters, markers)
+    sizes = tree.hierarchy.sizes[clusters.nodes[:count]]
+    dots: dict[str, Any] = {
+        "s": 12 + (170 if count <= MOST_ANNOTATED else 50) * sizes / sizes.max()
+    }
+    cluster_of_cell = pd.Categorical(adata.obs[groupby]).set_categories(clusters.names)
+    handles: list[Any] = []
+    if values is None:
+        dots["c"] = [colors[name] for name in clusters.names]
+    elif is_share:
+        table = values.groupby(cluster_of_cell, observed=False).value_counts().unstack(fill_value=0)
+        shares = table.reindex(clusters.names, columns=list(colors), fill_value=0).to_numpy(float)
+        _draw_shares(ax, shares / sizes[:, None], y[:count], list(colors.values()))
+        handles = [Patch(color=shade, label=plain(label)) for label, shade in colors.items()]
+        dots["c"] = "0.55"
+    else:
+        dots |= {"c": values.groupby(cluster_of_cell, observed=False).mean(), "cmap": cmap}
+    leaves = ax.scatter(x[:count], y[:count], edgecolors="0.2", linewidths=0.5, zorder=3, **dots)
+    if values is not None and not is_share:
+        shrink = min(0.8, 8 / count)
+        ax.figure.colorbar(leaves, ax=ax, label=f"mean {plain(color)}", shrink=shrink, aspect=12)
+    if handles:
+        options = {"title": plain(color), "frameon": False, "fontsize": 8, "title_fontsize": 9}
+        columns = 1 + len(handles) // max(12, count)
+        beside = 1.04 + 0.017 * (8 + max(len(str(name)) for name in clusters.names))
+        ax.legend(
+            handles=handles, loc="upper left", bbox_to_anchor=(beside, 1), ncols=columns, **options
+        )
+
+    names = [f"{plain(name)}  ({size:,})" for name, size in zip(clusters.names, sizes, strict=True)]
+    ax.set_yticks(y[:count], names, fontsize=9 if count <= MOST_ANNOTATED else 7)
+    ax.tick_params(axis="y", length=0, labelleft=False, labelright=True)
+    ax.set(xlim=(-0.08, sum(BAR) if is_share else 1.04), ylim=(count - 0.3, -0.7))
+    ax.set_title(plain(title or ""), fontsize=10)
+    ax.spines[["left", "top", "right"]].set_visible(False)
+    ax.spines["bottom"].set_bounds(0, 1)
+    ax.grid(visible=False)
+    return finish(ax, show)
+
+
+def _cell_values(adata: AnnData, color: str, layer: str | None, use_raw: bool | None) -> pd.Series:
+    if color in adata.obs:
+        return adata.obs[color]
+    import scanpy as sc
+
+    use_raw = adata.raw is not None and layer is None if use_raw is None else use_raw
+    return sc.get.obs_df(adata, [color], layer=layer, use_raw=use_raw)[color]
+
+
+def _marker_texts(adata: AnnData, key: str, n_markers: int) -> dict[int, str]:
+    table = adata.uns.get(f"{key}_markers", {}).get("table")
+    if table is None or n_markers < 1:
+        return {}
+    best = table.groupby("side").head(n_markers).groupby("side")["gene"]
+    return {side: plain(", ".join(map(str, genes))) for side, genes in best}
+
+
+def _draw_branches(
+    ax: Axes, tree: CellTree, clusters: Clusters, markers: dict[int, str]
+) -> tuple[Floats, Floats]:
+    """Draw everything but the leaves, and return where each node stands."""
+    hierarchy, (names, children, nodes) = tree.hierarchy, clusters
+    count = len(names)
+    made = 2 * hierarchy.n_clubs - nodes[count:]  # the number of clusters after each split
+    span = np.log(made.max(initial=2) / 2) * (1.35 if markers else 1.12) + 0.25
+    x, y = np.concatenate([np.ones(count), np.log(made / 2) / span]), layout(children)
+
+    branches, parents = children.ravel(), np.arange(count, len(nodes)).repeat(2)
+    corners = [(x[parents], y[parents]), (x[parents], y[branches]), (x[branches], y[branches])]
+    widths = 0.6 + 4 * np.sqrt(hierarchy.sizes[nodes[branches]] / hierarchy.sizes[-1])
+    lines = list(np.transpose(corners, (2, 0, 1)))
+    ax.add_collection(LineCollection(lines, linewidths=widths, colors="0.72", joinstyle="round"))
+    support = hierarchy.support[nodes[count:] - hierarchy.n_clubs]
+    roomy = count <= MOST_ANNOTATED
+    style: dict[str, Any] = {
+        "cmap": "Greys",
+        "vmin": 0,
+        "vmax": 1,
+        "edgecolors": "k",
+        "linewidths": 0.5,
+    }
+    ax.scatter(x[count:], y[count:], 36 if roomy else 14, support, zorder=3, **style)
+
+    text: dict[str, Any] = {"textcoords": "offset points", "fontsize": 7}
+    for node in range(count, len(nodes)) if roomy else ():
+        label = f"{support[node - count]:.2f}"
+        ax.annotate(label, (x[node], y[node]), (6, 0), va="center", color="0.3", **text)
+    for branch, parent in zip(branches, parents, strict=True):
+        if genes := markers.get(nodes[branch]):
+            above = y[branch] < y[parent]  # away from the parent, where there is room
+            place = (0, 4 if above else -4)
+            ax.annotate(
+                genes,
+                (x[parent], y[branch]),
+                place,
+                va="bottom" if above else "top",
+                style="italic",
+                ha="left" if branch < count else "center",
+                **text,
+            )
+
+    ticks = [k for k in (2, 3, 5, 10, 20, 50, 100, 200, 500) if k <= made.max(initial=2)]
+    ax.set_xticks(np.log(np.divide(ticks, 2)) / span, map(str, ticks), fontsize=8)
+    ax.set_xlabel("clusters after the split; darker dots have more support", fontsize=8, loc="left")
+    return x, y
+
+
+def _draw_shares(ax: Axes, shares: Floats, y: Floats, colors: list[str]) -> None:
+    rows, labels = np.nonzero(shares)
+    right = BAR[0] + BAR[1] * shares.cumsum(axis=1)[rows, labels]
+    left, top, bottom = right - BAR[1] * shares[rows, labels], y[rows] - 0.36, y[rows] + 0.36
+    boxes = np.transpose([(left, top), (right, top), (right, bottom), (left, bottom)], (2, 0, 1))
+    ax.add_collection(
+        PolyCollection(list(boxes), facecolors=[colors[i] for i in labels], linewidths=0)
+    )

@@ -1,0 +1,193 @@
+"""Which graph TEC-U clusters, and which embedding goes with it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from anndata import AnnData
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from sc_topo._slots import lookup
+from sc_topo.pp._embedding import LOW_DIMENSIONAL, Embedding, default_rep, read_embedding
+from sc_topo.pp._graphs import METHOD, checksum, graph_slots
+
+OUR_KEY = "tec"
+CHECKED_CELLS = 12
+MOST_DENSE_ENTRIES = 2**28
+SCIPY_METRICS = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
+
+
+class GraphChoice(NamedTuple):
+    """The graph to cluster, with what had to be computed for it."""
+
+    matrix: sparse.csr_matrix
+    name: str
+    embedding: Embedding | None
+    sigma: float | None = None  #: the width that the user gave `pp.graphs`
+    slots: Mapping[str, Any] = {}  #: for `write_slots`, once the whole run has succeeded
+
+
+def choose_graph(
+    adata: AnnData,
+    workers: int,
+    *,
+    use_rep: str | None = None,
+    n_pcs: int | None = None,
+    neighbors_key: str | None = None,
+    obsp: str | None = None,
+    adjacency: Any = None,
+) -> GraphChoice:
+    """Take the graph that is named, else scanpy's, else ours, which is built if need be."""
+    named = {"neighbors_key": neighbors_key, "obsp": obsp, "adjacency": adjacency}
+    named = {name: value for name, value in named.items() if value is not None}
+    if len(named) > 1:
+        raise ValueError(f"Name one graph only; got {' and '.join(named)}.")
+    asked = None if use_rep is None and n_pcs is None else (use_rep or default_rep(adata), n_pcs)
+    if obsp is not None:
+        lookup(adata, "obsp", obsp)
+        owners = (key for key in adata.uns if _connectivities_key(adata, key) == obsp)
+        neighbors_key = next(owners, None)
+
+    if neighbors_key is not None:
+        lookup(adata, "uns", neighbors_key)
+        if _connectivities_key(adata, neighbors_key) is None:
+            raise ValueError(f"uns[{neighbors_key!r}] does not describe a neighbour graph.")
+        choice = _stored_graph(adata, neighbors_key) or _built_graph(
+            adata, neighbors_key, workers, None
+        )
+    elif obsp is not None:
+        choice = _bare_graph(adata, adata.obsp[obsp], f"obsp[{obsp!r}]")
+    elif adjacency is not None:
+        choice = _bare_graph(adata, adjacency, "adjacency")
+    else:
+        return _unnamed_graph(adata, workers, asked)
+    return choice._replace(embedding=read_embedding(adata, *asked)) if asked else choice
+
+
+def _unnamed_graph(
+    adata: AnnData, workers: int, asked: tuple[str, int | None] | None
+) -> GraphChoice:
+    for key in ("neighbors", OUR_KEY):
+        if _connectivities_key(adata, key) in adata.obsp:
+            choice = _stored_graph(adata, key)
+            if choice and (not asked or _is_embedding(adata, choice.embedding, *asked)):
+                return choice
+        elif key == "neighbors" and "connectivities" in adata.obsp and not asked:
+            return _bare_graph(adata, adata.obsp["connectivities"], "obsp['connectivities']")
+    return _built_graph(adata, OUR_KEY, workers, asked)
+
+
+def _connectivities_key(adata: AnnData, key: str) -> str | None:
+    entry = adata.uns.get(key)
+    if not isinstance(entry, Mapping):
+        return None
+    return entry.get("connectivities_key", "connectivities" if key == "neighbors" else None)  # type: ignore[no-any-return]
+
+
+def _is_embedding(
+    adata: AnnData, embedding: Embedding | None, use_rep: str, n_pcs: int | None
+) -> bool:
+    if embedding is None or embedding.use_rep != use_rep:
+        return False
+    return embedding.points.shape[1] == (n_pcs or adata.obsm.get(use_rep, adata).shape[1])
+
+
+def _bare_graph(adata: AnnData, matrix: Any, name: str) -> GraphChoice:
+    shape = np.shape(matrix)
+    if shape != (adata.n_obs, adata.n_obs):
+        raise ValueError(
+            f"{name} has shape {shape}, but must have a row and a column per cell ({adata.n_obs})."
+        )
+    if not sparse.issparse(matrix) and adata.n_obs**2 > MOST_DENSE_ENTRIES:
+        raise ValueError(
+            f"{name} is dense with over {MOST_DENSE_ENTRIES:,} entries. Pass a sparse graph."
+        )
+    return GraphChoice(sparse.csr_matrix(matrix), name, None)
+
+
+def _built_graph(
+    adata: AnnData, key: str, workers: int, asked: tuple[str, int | None] | None
+) -> GraphChoice:
+    """Build our graph, with the options of the one that it replaces."""
+    options = dict(adata.uns.get(key, {}).get("options", {}))
+    if asked:  # a width chosen for another embedding means nothing here
+        options |= {"use_rep": asked[0], "n_pcs": asked[1], "sigma": None}
+    embedding, slots = graph_slots(adata, key, workers, **options)
+    slots["stale"] = [f"{key}_affinity"]
+    matrix, name = slots["obsp"][f"{key}_weights"], f"the new obsp['{key}_connectivities']"
+    return GraphChoice(matrix, name, embedding, options.get("sigma"), slots)
+
+
+def _stored_graph(adata: AnnData, key: str) -> GraphChoice | None:
+    """Return the graph that `uns[key]` describes, or `None` if it is ours and stale."""
+    entry, slot = adata.uns[key], str(_connectivities_key(adata, key))
+    choice = _bare_graph(adata, lookup(adata, "obsp", slot), f"obsp[{slot!r}]")
+    embedding = _source_embedding(adata, entry)
+    if entry.get("params", {}).get("method") != METHOD:
+        plain = embedding is not None and _is_plain_knn(adata, entry, choice.matrix, embedding)
+        return choice._replace(embedding=embedding) if plain else choice
+
+    weights = adata.obsp.get(f"{key}_weights")
+    if weights is None or weights.nnz != choice.matrix.nnz or embedding is None:
+        return choice  # the user has edited the graph, or removed its embedding
+    if entry["checksum"] == checksum(embedding.points) and _is_plain_knn(
+        adata, entry, choice.matrix, embedding
+    ):
+        return GraphChoice(weights, choice.name, embedding, entry["options"].get("sigma"))
+    return None
+
+
+def _source_embedding(adata: AnnData, entry: Mapping[str, Any]) -> Embedding | None:
+    """Return the embedding that a graph's parameters point to, if it is still there."""
+    recorded = entry.get("params", {})
+    use_rep, n_pcs = recorded.get("use_rep"), recorded.get("n_pcs")
+    # Files from early scanpy hold each number as an array of one.
+    n_pcs = None if n_pcs is None else int(np.ravel(n_pcs)[0])
+    if use_rep is None:  # scanpy's own rule
+        use_rep = "X" if adata.n_vars <= LOW_DIMENSIONAL or n_pcs == 0 else "X_pca"
+    if use_rep == "X":
+        # A graph on all genes is used alone, which spares making X dense.
+        usable = adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL
+        n_pcs = n_pcs if recorded.get("method") == METHOD else None
+        return (
+            read_embedding(adata, "X", n_pcs)
+            if usable or recorded.get("method") == METHOD
+            else None
+        )
+    if use_rep not in adata.obsm or "bbknn" in recorded:
+        return None
+    return read_embedding(
+        adata, use_rep, min(n_pcs, adata.obsm[use_rep].shape[1]) if n_pcs else None
+    )
+
+
+def _is_plain_knn(
+    adata: AnnData, entry: Mapping[str, Any], graph: sparse.csr_matrix, embedding: Embedding
+) -> bool:
+    """Check on a few cells that the stored neighbours are edges, at the embedding's distances."""
+    distances = adata.obsp.get(entry.get("distances_key", "distances"))
+    if distances is None:
+        return False
+    distances, points = sparse.csr_matrix(distances), embedding.points
+    metric = str(np.ravel(entry.get("params", {}).get("metric", "euclidean"))[0])
+    stored, measured, linked = [], [], []
+    for cell in range(0, adata.n_obs, 1 + adata.n_obs // CHECKED_CELLS):
+        row = slice(distances.indptr[cell], distances.indptr[cell + 1])
+        others, edges = (
+            distances.indices[row],
+            graph.indices[graph.indptr[cell] : graph.indptr[cell + 1]],
+        )
+        try:
+            measured.append(
+                cdist(points[[cell]], points[others], SCIPY_METRICS.get(metric, metric))[0]
+            )
+        except ValueError:  # a metric that scipy does not know
+            return False
+        stored.append(distances.data[row])
+        linked.append(np.isin(others, edges) | (others == cell))
+    expected = np.concatenate(measured)
+    if not len(expected):
+        return False
+    close = np.isclose(np.concatenate(stored), expected, rtol=0.01, atol=0.01 * expected.mean())
+    return bool(np.mean(close & np.concatenate(linked)) > 0.9)

@@ -1,0 +1,152 @@
+"""The genes that tell apart the two sides of each split."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_topo._cell_tree import check_free, load_clusters
+from sc_topo._logging import progress
+from sc_topo._slots import check_count, copy_of, lookup, params, write_slots
+from sc_topo.core.cells.tree import sort_cells
+from sc_topo.core.types import Ints
+from sc_topo.pp._embedding import in_memory
+
+COLUMNS = {
+    "node": int,
+    "side": int,
+    "n_cells": int,
+    "gene": object,
+    "score": float,
+    "logfoldchange": float,
+    "pval_adj": float,
+}
+
+
+def split_markers(
+    adata: AnnData,
+    *,
+    n_genes: int = 10,
+    method: str = "t-test",
+    layer: str | None = None,
+    use_raw: bool | None = None,
+    max_cells: int = 1000,
+    key: str = "tec_u",
+    groupby: str | None = None,
+    key_added: str | None = None,
+    random_state: int | None = 0,
+    copy: bool = False,
+) -> AnnData | None:
+    """Rank the genes that separate the two sides of each split.
+
+    Each split is one call of :func:`scanpy.tl.rank_genes_groups`, which expects logarithmised data.
+    The sides were chosen from the same data, so take the p-values as a ranking and not as a test.
+    :func:`~sc_topo.pl.tec_tree` then writes the best genes on the branches.
+
+    Parameters
+    ----------
+    adata
+        Cells on which :func:`~sc_topo.tl.tec_u` has run.
+    n_genes
+        The most genes to keep for each side.
+    method, layer, use_raw
+        As in :func:`scanpy.tl.rank_genes_groups`: `"t-test"`, `"t-test_overestim_var"` or
+        `"wilcoxon"`, on `raw` if there is one and no `layer` is named.
+    max_cells
+        The most cells to draw from each side.
+    key, groupby
+        As in :func:`~sc_topo.get.hierarchy`.
+    key_added
+        The key in `uns`; by default `<key>_markers`.
+    random_state
+        The seed of the draw.
+    copy
+        Return a copy and leave `adata` alone.
+
+    Returns
+    -------
+    `None`, or the copy, with `uns["tec_u_markers"]["params"]` and `uns["tec_u_markers"]["table"]`
+    written. The table has a row for each `gene` that is higher in `side`, of `n_cells` cells, than
+    in the other branch of `node`, with its `score`, `logfoldchange` and `pval_adj`. Nodes are
+    numbered as in :func:`~sc_topo.get.hierarchy`. A split with a side of one cell has no rows.
+    """
+    check_count("n_genes", n_genes)
+    check_count("max_cells", max_cells, 2)
+    if method not in ("t-test", "t-test_overestim_var", "wilcoxon"):
+        raise ValueError(f"method must be a t-test or 'wilcoxon'; got {method!r}.")
+    target = f"{key}_markers" if key_added is None else key_added
+    check_free(adata, target, replaces={"table"})
+    tree, clusters = load_clusters(adata, key, groupby)
+    use_raw = adata.raw is not None and layer is None if use_raw is None else use_raw
+    matrix, genes = _expression(adata, layer, use_raw)
+
+    inside, rng = np.flatnonzero(tree.clubs >= 0), np.random.default_rng(random_state)
+    cells, starts, stops = sort_cells(tree.hierarchy.children, tree.clubs[inside])
+    splits = clusters.nodes[len(clusters.names) :][::-1]
+    rows = []
+    for node in progress(splits, total=len(splits), label="markers", unit="split"):
+        sides = tree.hierarchy.children[node - tree.hierarchy.n_clubs]
+        if tree.hierarchy.sizes[sides].min() < 2:
+            continue
+        first, second = (
+            inside[rng.permutation(cells[starts[side] : stops[side]])[:max_cells]] for side in sides
+        )
+        ranked = _rank(matrix, first, second, method, adata.uns.get("log1p"))
+        for side, sign, best in (
+            (sides[0], 1, ranked[:n_genes]),
+            (sides[1], -1, ranked[::-1][:n_genes]),
+        ):
+            rows += [
+                (
+                    node,
+                    side,
+                    tree.hierarchy.sizes[side],
+                    genes[int(gene)],
+                    sign * score,
+                    sign * change,
+                    p,
+                )
+                for gene, score, change, p in best
+                if sign * score > 0
+            ]
+
+    recorded = params(
+        key=key,
+        groupby=groupby,
+        n_genes=n_genes,
+        method=method,
+        layer=layer,
+        use_raw=use_raw,
+        max_cells=max_cells,
+        random_state=random_state,
+    )
+    table = pd.DataFrame(rows, columns=list(COLUMNS)).astype(COLUMNS).astype({"gene": "category"})
+    adata = copy_of(adata) if copy else adata
+    write_slots(adata, uns={target: {"params": recorded, "table": table}})
+    return adata if copy else None
+
+
+def _expression(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[Any, pd.Index]:
+    if use_raw and (adata.raw is None or layer is not None):
+        raise ValueError("use_raw=True needs adata.raw, and no layer.")
+    source = adata.raw if use_raw else adata
+    matrix = source.X if layer is None else lookup(adata, "layers", layer)
+    if matrix is None or not source.n_vars:
+        raise ValueError("adata has no expression values to rank. Pass a layer, or set X.")
+    return matrix, source.var_names
+
+
+def _rank(matrix: Any, first: Ints, second: Ints, method: str, log1p: Any) -> np.recarray:
+    """Return each gene's position, score, fold change and p-value, highest in `first` first."""
+    import scanpy as sc
+
+    cells = np.union1d(first, second)  # sorted, as a matrix on disk needs
+    pair = AnnData(in_memory(matrix[cells]), uns={"log1p": log1p} if log1p else None)
+    pair.obs["side"] = pd.Categorical(np.where(np.isin(cells, first), "first", "second"))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # genes at 0 in both
+        sc.tl.rank_genes_groups(pair, "side", groups=["first"], reference="second", method=method)
+    found = pair.uns["rank_genes_groups"]
+    fields = ("names", "scores", "logfoldchanges", "pvals_adj")
+    return np.rec.fromarrays([found[field]["first"] for field in fields])
