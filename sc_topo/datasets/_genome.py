@@ -93,7 +93,7 @@ def simulate_genome(
         counts.max() if max_distance is None else min(counts.max(), max_distance // resolution + 1)
     )
     # The factor makes the contacts of a megabase add up to about `contacts_per_mb`.
-    decay = 0.03 * contacts_per_mb * _decay(reach, resolution / 1e6)
+    decay = 0.0225 * contacts_per_mb * _decay(reach, resolution / 1e6)
     if sum(-np.expm1(-decay[:n]) @ (n - np.arange(min(n, reach))) for n in counts) > MAX_PIXELS:
         raise ValueError(
             f"That is more than {MAX_PIXELS:,} pixels. Lower contacts_per_mb or max_distance."

@@ -227,7 +227,7 @@ def _plan(
         max_size=longest,
         long_gap=math.ceil(automatic(LONG_GAP) / size) if placed else UNPLACED_LONG_GAP,
         min_z=(top, below),
-        count=None if count is None else int(count),
+        n_domains=None if count is None else int(count),
         at_most=max_domains is not None,
     )
     return settings, length if longest is None else min(length, longest // size)

@@ -60,10 +60,10 @@ def boundary_enrichment(
     near, far = (base_pairs(distance, "flank") for distance in flank)
     if not width <= near < far:
         raise ValueError(f"flank must be two rising distances beyond the window of {width:,} bp.")
-    within = np.zeros(3)
-    for rows, track in _by_chromosome(table, read_track(peaks)):
-        middles = np.sort(track["start"] + track["end"]) / 2
-        edges = np.union1d(table["start"].to_numpy()[rows], table["end"].to_numpy()[rows])[:, None]
+    track, spans, within = read_track(peaks), table[["start", "end"]].to_numpy(), np.zeros(3)
+    centres = track[["start", "end"]].to_numpy().mean(axis=1)
+    for rows, theirs in _by_chromosome(table, track):
+        middles, edges = np.sort(centres[theirs]), np.unique(spans[rows])[:, None]
         reach = np.array([width, near, far])
         counts = middles.searchsorted(edges + reach, "right") - middles.searchsorted(edges - reach)
         within += counts.sum(axis=0)
@@ -157,8 +157,8 @@ def histone_enrichment(
     )
 
 
-def _by_chromosome(table: pd.DataFrame, track: pd.DataFrame) -> Iterator[tuple[Ints, pd.DataFrame]]:
-    """Yield the table's row numbers and the track's part, for each chromosome that both have."""
+def _by_chromosome(table: pd.DataFrame, track: pd.DataFrame) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the row numbers of the table and the track, for each chromosome that both have."""
     ours, theirs = (each.groupby("chrom", observed=True).indices for each in (table, track))
     spelling = match_chroms(ours, theirs)
     if not spelling:
@@ -167,7 +167,7 @@ def _by_chromosome(table: pd.DataFrame, track: pd.DataFrame) -> Iterator[tuple[I
             "Check the chromosome names."
         )
     for chrom, name in spelling.items():
-        yield ours[chrom], track.iloc[theirs[name]]
+        yield ours[chrom], theirs[name]
 
 
 def _signal(bins: AnnData, mark: Track) -> pd.DataFrame:
@@ -183,15 +183,15 @@ def _signal(bins: AnnData, mark: Track) -> pd.DataFrame:
 def _relative(intervals: pd.DataFrame, mark: pd.DataFrame) -> Floats:
     """Return the mean signal in each interval, over the mean of them all."""
     spans, means = intervals[["start", "end"]].to_numpy(), np.zeros(len(intervals))
-    for rows, track in _by_chromosome(intervals, mark):
+    ends, values = mark[["start", "end"]].to_numpy(), mark["value"].to_numpy()
+    for rows, theirs in _by_chromosome(intervals, mark):
         # The signal steps up where an interval of the track starts, and down where it ends.
-        at = np.concatenate([track["start"], track["end"]])
+        at = ends[theirs].ravel()
         order = at.argsort(kind="stable")
-        height = np.concatenate([track["value"], -track["value"]])[order].cumsum()
+        height = np.outer(values[theirs], [1, -1]).ravel()[order].cumsum()
         area = np.append(0, (height[:-1] * np.diff(at[order])).cumsum())
-        means[rows] = (np.diff(np.interp(spans[rows], at[order], area)) / np.diff(spans[rows]))[
-            :, 0
-        ]
+        covered = np.diff(np.interp(spans[rows], at[order], area))
+        means[rows] = (covered / np.diff(spans[rows])).ravel()
     if means.max() <= 0:
         raise ValueError("A mark has no signal in any domain. Check the track and its assembly.")
     return means / float(means.mean())

@@ -126,7 +126,7 @@ def contacts(
     turn = Affine2D.from_values(0.5, 1, 0.5, -1, 0, 0) if kind == "triangle" else Affine2D()
     transform = turn + ax.transData
     drawn = ax.imshow(
-        np.maximum(image, norm.vmin),
+        image.clip(min=norm.vmin),
         cmap=colours.with_extremes(bad="0.88"),
         norm=norm,
         extent=(low, image_end, image_end, low),

@@ -1,12 +1,14 @@
 """The tracks under a contact map."""
 
 from pathlib import Path
+from typing import TypeAlias
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
 
 from sc_topo.core.types import Floats, Ints
 from sc_topo.hic._bins import Region, require_placed
@@ -19,7 +21,7 @@ POSITIVE, NEGATIVE, PLAIN = "#c0392b", "#2c6fbb", "0.35"
 _MAX_STEPS = 3000
 
 #: A number or a label for each bin, or intervals without values.
-Values = Floats | pd.Categorical | pd.DataFrame
+Values: TypeAlias = Floats | pd.Categorical | pd.DataFrame
 
 
 def track_values(bins: AnnData, track: Track, shown: Region) -> Values:
@@ -53,12 +55,9 @@ def draw_track(ax: Axes, name: str, values: Values, edges: Ints) -> None:
         ax.set(yticks=[], ylim=(0, 1))
     elif isinstance(values, pd.Categorical):
         starts = np.flatnonzero(np.diff(values.codes, prepend=-2))
-        palette = (
-            [POSITIVE, NEGATIVE] if len(values.categories) <= 2 else plt.get_cmap("tab20").colors
-        )  # type: ignore[attr-defined]
-        colours = [
-            "none" if code < 0 else palette[code % len(palette)] for code in values.codes[starts]
-        ]
+        two = len(values.categories) <= 2
+        palette = ListedColormap([POSITIVE, NEGATIVE]) if two else colormaps["tab20"]
+        colours = palette(values.codes[starts] % palette.N, alpha=1.0 * (values.codes[starts] >= 0))
         spans = list(zip(edges[starts], np.diff(np.append(edges[starts], edges[-1])), strict=True))
         ax.broken_barh(spans, (0, 1), facecolors=colours, linewidth=0)
         ax.set(yticks=[], ylim=(0, 1))

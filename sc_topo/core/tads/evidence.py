@@ -10,10 +10,11 @@ from sc_topo.core.tads.band import Band, strip
 from sc_topo.core.types import Bools, Floats, Ints
 
 MIN_WINDOW = 4
-#: The second window, in units of the first. It finds on a shallow map what the first cannot.
-WIDE = 4
-#: The least share of contacts that a boundary blocks. On a deep map any ripple is significant.
-MIN_DEPLETION = 0.1
+#: Further windows, in units of the first. They find on a shallow map what the first cannot.
+WIDER = (2, 4)
+#: The least share of contacts that a boundary blocks. On a deep map any ripple is significant,
+#: and balancing, which brightens a domain's edges, leaves one of about 0.1 in its middle.
+MIN_DEPLETION = 0.15
 #: Pixels held densely at a time.
 _STRIP_CELLS = 1 << 18
 
@@ -23,17 +24,21 @@ def supported_cuts(
 ) -> tuple[Bools, Floats]:
     """Return whether a boundary may lie before each bin, and the z score there.
 
-    It may where the score peaks, if the peak is significant or lies at a significant peak of the
-    wide window. No window looks past the `walls`, which are sorted and include 0 and the end.
+    It may where the score peaks, if that peak or one of a wider window nearby is significant.
+    No window looks past the `walls`, which are sorted and include 0 and the end.
     """
-    (depletion, z), wide = contrasts(band, walls, (window, WIDE * window), checkpoint)
+    windows = (window, *(factor * window for factor in WIDER))
+    scores = contrasts(band, walls, windows, checkpoint)
     # Smaller bins put more positions in a window, and so give noise more chances.
     min_z = math.sqrt(min_z**2 + 2 * math.log(window / MIN_WINDOW))
-    peaks = _is_peak(z, window)
-    significant = (z > min_z) & (depletion > MIN_DEPLETION)
-    wide_peaks = _is_peak(wide[1], WIDE * window) & (wide[1] > min_z) & (wide[0] > MIN_DEPLETION)
-    near_wide = _running_max(wide_peaks.astype(np.float64), window // 2) > 0
-    return peaks & (z > 0) & (significant | near_wide), z
+    peaks = [_is_peak(z, width) for (_, z), width in zip(scores, windows, strict=True)]
+    narrow, *wide = (
+        peak & (z > min_z) & (depletion > MIN_DEPLETION)
+        for peak, (depletion, z) in zip(peaks, scores, strict=True)
+    )
+    near_wide = _running_max(np.max(wide, axis=0).astype(np.float64), window // 2) > 0
+    z = scores[0][1]
+    return narrow | (peaks[0] & (z > 0) & near_wide), z
 
 
 def contrasts(
@@ -63,8 +68,7 @@ def contrasts(
         roughness = _roughness(dense, weights, first - low, stop - low)
         squares, expected = squares + roughness[0], expected + roughness[1]
 
-    # A map without noise still has rounding errors.
-    dispersion = max(squares / expected, 1e-9) if expected else 1.0
+    dispersion = squares / expected if expected else 1.0
     results = []
     for across, beside, variance in sums:
         tested = (beside > 0) & (np.minimum(positions - left, right - positions) >= 2)
@@ -76,7 +80,7 @@ def contrasts(
 
 def _is_peak(z: Floats, window: int) -> Bools:
     # Ties must not hang on rounding, or a mirrored map could give other peaks.
-    return z >= _running_max(z, max(1, window // 4)) - 1e-9 * abs(z)  # type: ignore[no-any-return]
+    return np.greater_equal(z, _running_max(z, max(1, window // 4)) - 1e-9 * abs(z))
 
 
 @kernel
@@ -152,13 +156,14 @@ def _roughness(dense: Floats, weights: Floats, first: int, stop: int) -> tuple[f
     """
     width, rows = dense.shape
     squares = expected = 0.0
-    for d in range(width // WIDE + 1, min(width // 2 + 1, width - 1)):
+    for d in range(width // 4 + 1, min(width // 2 + 1, width - 1)):
         for row in range(first, min(stop, rows - 1)):
             upper, lower = weights[row], weights[row + 1]
             left, right = weights[row + d], weights[row + d + 1]
             if min(upper, lower, left, right) > 0:
                 a, b = dense[d, row], dense[d + 1, row]
                 c, e = dense[d - 1, row + 1], dense[d, row + 1]
-                squares += (a - b - c + e) ** 2
+                # The second term keeps z finite on a map without noise.
+                squares += (a - b - c + e) ** 2 + 1e-9 * (a + b + c + e) ** 2
                 expected += upper * (a * left + b * right) + lower * (c * left + e * right)
     return squares, expected

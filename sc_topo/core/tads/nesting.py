@@ -35,7 +35,7 @@ class Settings(NamedTuple):
     long_gap: int
     #: The z score that a boundary needs at the top level and below it, or `None` for no test.
     min_z: tuple[float | None, float | None]
-    count: int | None = None
+    n_domains: int | None = None
     at_most: bool = False
 
 
@@ -63,8 +63,8 @@ def nested_domains(
     levels = []
     for depth in range(settings.levels):
         found = solver.split(walls, depth)
-        new = ~np.isin(found.edges, walls)
-        strengths[found.edges[new]] = found.strengths[new]
+        inherited = strengths[walls]
+        strengths[found.edges], strengths[walls] = found.strengths, inherited
         walls = found.edges
         first, stop = solver.bins[walls[:-1]], solver.bins[walls[1:] - 1] + 1
         density = contact_densities(solver.band, first, stop)
@@ -89,7 +89,7 @@ class _Solver:
         if (stray := bins[np.repeat(sizes < MIN_BINS, sizes)]).size:
             band.weights[stray] = 0  # an island in a gap is no domain
             bins = np.flatnonzero(band.weights)
-        if len(bins) < max(MIN_BINS, 0 if settings.at_most else settings.count or 0):
+        if len(bins) < max(MIN_BINS, 0 if settings.at_most else settings.n_domains or 0):
             raise TooFewBinsError
         self.band, self.bins, self.gaps = band, bins, _gaps(bins, settings.long_gap)
         self.start, self.end = start[bins], end[bins]
@@ -175,7 +175,7 @@ class _Solver:
                 chain, furthest, settings.objective, total, count, at_most, self.checkpoint
             )
 
-        count, at_most = (settings.count, settings.at_most) if depth == 0 else (None, False)
+        count, at_most = (settings.n_domains, settings.at_most) if depth == 0 else (None, False)
         # The paper rules out one domain, and one domain per bin.
         as_posed = settings.scale is None and settings.min_z[min(depth, 1)] is None
         nontrivial = as_posed and size > 1 and (count is None or (at_most and count > 1))
