@@ -78,7 +78,8 @@ def spectrum(
         ax.add_patch(
             Circle((0, 0), radius, color="0.92", zorder=0, label=f"bulk, r = {radius:.2f}")
         )
-        label = f"{isolated.sum()} isolated"
+        reaches_bulk = np.abs(values).min(initial=np.inf) < 1.1 * radius
+        label = f"{isolated.sum()}{'' if reaches_bulk else ' or more'} isolated"
         ax.scatter(values.real[isolated], values.imag[isolated], s=18, color="C3", label=label)
         ax.legend(frameon=False, loc="upper right", fontsize="small")
         ax.set_aspect("equal", adjustable="datalim")
