@@ -38,7 +38,9 @@ def plain_cost(name, matrix, first, stop):
 def solve(matrix, name, longest, **options):
     size = len(matrix)
     band = band_of(sparse.csr_matrix(matrix), np.ones(size), size)
-    chain = chain_of(band, np.arange(size + 1), np.full(size, size), np.ones(size + 1))
+    chain = chain_of(
+        band, np.arange(size + 1), np.full(size, size), np.ones(size + 1), lambda: None
+    )
     objective = make_objective(name, None, None, default=(2, 0.85))
     furthest = np.minimum(np.arange(size) + longest, size)
     return partition.best_partition(chain, furthest, objective, chain.volume.sum(), **options)
@@ -99,7 +101,7 @@ def test_band_sums_match_the_dense_matrix(seed):
     np.testing.assert_allclose(mean_contacts(band), [0, *means])
 
     cuts, ramp = np.array([0, 3, 4, 11, 20, 22, 30]), np.minimum(1, np.arange(reach + 1) / 4)
-    chain = chain_of(band, cuts, np.full(6, 30), ramp)
+    chain = chain_of(band, cuts, np.full(6, 30), ramp, lambda: None)
     distance = np.subtract.outer(np.arange(30), np.arange(30)).T
     upper = np.nan_to_num(balanced) * np.clip(distance / 4, 0, 1) * (distance <= reach)
     blocks = np.add.reduceat(np.add.reduceat(upper, cuts[:-1], 0), cuts[:-1], 1)

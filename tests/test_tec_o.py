@@ -1,5 +1,8 @@
 import multiprocessing
-from concurrent.futures import ThreadPoolExecutor
+import queue
+import threading
+import time
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from itertools import combinations, pairwise
 
 import anndata
@@ -10,6 +13,7 @@ from scipy import sparse
 
 import sc_topo as st
 from sc_topo.datasets import _genome
+from sc_topo.hic import _tec_o
 
 AS_POSED = {"scale": None, "max_size": None, "balance": False}
 
@@ -194,8 +198,8 @@ def test_scaling_changes_nothing_and_reversing_mirrors(options):
     np.testing.assert_array_equal(12_000_000 - boundaries(matrix[::-1, ::-1])[::-1], expected)
 
 
-def _in_child(bins, queue):
-    queue.put(called(bins, n_jobs=2))
+def _in_child(bins, channel):
+    channel.put(called(bins, n_jobs=2))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -205,11 +209,33 @@ def test_threads_and_forks_give_the_same_result(genome):
         results = list(pool.map(lambda jobs: called(genome, n_jobs=jobs), [2, 3]))
     if "fork" in multiprocessing.get_all_start_methods():
         context = multiprocessing.get_context("fork")
-        queue = context.Queue()
-        context.Process(target=_in_child, args=(genome, queue), daemon=True).start()
-        results.append(queue.get(timeout=60))
+        channel = context.Queue()
+        context.Process(target=_in_child, args=(genome, channel), daemon=True).start()
+        results.append(channel.get(timeout=60))
     for result in results:
         pd.testing.assert_frame_equal(result, expected)
+
+
+def test_an_interrupt_stops_the_threads_and_writes_nothing(genome, monkeypatch):
+    begun, outcome = threading.Event(), queue.Queue()
+
+    def wait_at_checkpoints(band, start, end, settings, checkpoint):
+        if len(start) == 1200:  # chr1, whose result is awaited first
+            begun.wait(30)
+            raise KeyboardInterrupt
+        begun.set()
+        try:
+            for _ in range(3000):
+                checkpoint()
+                time.sleep(0.01)
+        except CancelledError:
+            outcome.put("stopped")
+
+    monkeypatch.setattr(_tec_o, "nested_domains", wait_at_checkpoints)
+    with pytest.raises(KeyboardInterrupt):
+        st.hic.tec_o(genome, n_jobs=2)
+    assert outcome.get(timeout=30) == "stopped"
+    assert "tec_o" not in genome.obs
 
 
 @pytest.mark.filterwarnings("ignore:.*zarr.*")

@@ -21,7 +21,9 @@ def balancing_weights(matrix: csr_matrix, *, ignore_diags: int = 2) -> Floats:
     """
 
     def product(vector: Floats) -> tuple[Floats, Ints]:
-        return _product(matrix.indptr, matrix.indices, matrix.data, vector, ignore_diags)
+        sums, terms = np.empty(len(vector)), np.empty(len(vector), np.int64)
+        _product(matrix.indptr, matrix.indices, matrix.data, vector, ignore_diags, sums, terms)
+        return sums, terms
 
     coverage, partners = product(np.ones(matrix.shape[0]))
     valid = partners >= MIN_PARTNERS
@@ -54,11 +56,15 @@ def needs_balancing(matrix: csr_matrix) -> bool:
 
 @kernel
 def _product(
-    indptr: Ints, indices: Ints, data: Floats, vector: Floats, ignore_diags: int
-) -> tuple[Floats, Ints]:
+    indptr: Ints,
+    indices: Ints,
+    data: Floats,
+    vector: Floats,
+    ignore_diags: int,
+    sums: Floats,
+    terms: Ints,
+) -> None:
     """Multiply without the central diagonals, and count each row's positive terms."""
-    sums = np.zeros(len(vector))
-    terms = np.zeros(len(vector), np.int64)
     for row in range(len(vector)):
         total, count = 0.0, 0
         for entry in range(indptr[row], indptr[row + 1]):
@@ -68,4 +74,3 @@ def _product(
                 total += term
                 count += term > 0
         sums[row], terms[row] = total, count
-    return sums, terms

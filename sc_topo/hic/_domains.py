@@ -31,16 +31,25 @@ def domain_table(source: Domains, bins: AnnData | None = None) -> pd.DataFrame:
         source = _stored(bins, source)
     elif not isinstance(source, str | os.PathLike | pd.DataFrame):
         source = _between(np.asarray(source), bins)
-    leveled = isinstance(source, pd.DataFrame) and "level" in source
-    if leveled:
-        source = source.drop(columns="value", errors="ignore").rename(columns={"level": "value"})  # type: ignore[union-attr]
-    table = read_track(source).sort_values(["chrom", "start", "end"], ascending=[True, True, False])
-    table = table[table["end"] > table["start"]].drop_duplicates(["chrom", "start", "end"])
-    if table.empty:
+    leveled = False
+    if isinstance(source, pd.DataFrame) and (leveled := "level" in source):
+        source = source.assign(value=source["level"])  # the one column that read_track keeps
+    track = read_track(source)
+    chrom, start, end = track["chrom"].array, track["start"].to_numpy(), track["end"].to_numpy()
+    rows = np.lexsort((-end, start, chrom.codes))
+    places = np.column_stack([chrom.codes, start, end])[rows]
+    rows = rows[np.diff(places, axis=0, prepend=-1).any(axis=1) & (end > start)[rows]]
+    if not len(rows):
         raise ValueError("There are no domains in this set.")
-    level = table["value"] - table["value"].min() + 1 if leveled else _nesting_depth(table)
-    table = table[["chrom", "start", "end"]].assign(level=np.asarray(level, np.int64))
-    return (table if bins is None else _touching(table, bins)).reset_index(drop=True)
+    if leveled:
+        level = track["value"].to_numpy(np.int64)[rows]
+        level += 1 - level.min()
+    else:
+        level = _nesting_depth(chrom.codes[rows], end[rows])
+    table = pd.DataFrame(
+        {"chrom": chrom[rows], "start": start[rows], "end": end[rows], "level": level}
+    )
+    return table if bins is None else _touching(table, bins).reset_index(drop=True)
 
 
 def at_level(table: pd.DataFrame, level: int | None) -> pd.DataFrame:
@@ -50,10 +59,11 @@ def at_level(table: pd.DataFrame, level: int | None) -> pd.DataFrame:
     given: object = level
     if not isinstance(given, Integral) or level < 1:
         raise ValueError(f"level must be a whole number, at least 1, or None; got {level!r}.")
-    table = table[table["level"] <= level]
-    chrom, depth = pd.factorize(table["chrom"])[0], table["level"].to_numpy()
-    holds_next = (np.diff(chrom) == 0) & (np.diff(table["end"]) <= 0) & (np.diff(depth) > 0)
-    return table[~np.append(holds_next, False)[: len(table)]].reset_index(drop=True)
+    rows = np.flatnonzero(table["level"].to_numpy() <= level)
+    columns = table["chrom"].array.codes, table["end"].to_numpy(), table["level"].to_numpy()
+    chrom, end, depth = (np.diff(column[rows]) for column in columns)
+    split = np.flatnonzero((chrom == 0) & (end <= 0) & (depth > 0))
+    return table.take(np.delete(rows, split)).reset_index(drop=True)
 
 
 def _stored(bins: AnnData, key: str) -> pd.DataFrame:
@@ -78,10 +88,10 @@ def _between(edges: np.ndarray, bins: AnnData | None) -> pd.DataFrame:
     return pd.DataFrame({"chrom": names[0], "start": edges[:-1], "end": edges[1:]})
 
 
-def _nesting_depth(table: pd.DataFrame) -> Ints:
-    depths = np.empty(len(table), np.int64)
+def _nesting_depth(chroms: Ints, ends: Ints) -> Ints:
+    depths = np.empty(len(ends), np.int64)
     open_ends: list[tuple[int, int]] = []
-    for row, end in enumerate(zip(table["chrom"].cat.codes, table["end"], strict=True)):
+    for row, end in enumerate(zip(chroms.tolist(), ends.tolist(), strict=True)):
         while open_ends and open_ends[-1] < end:
             open_ends.pop()
         open_ends.append(end)

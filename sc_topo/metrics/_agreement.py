@@ -1,7 +1,6 @@
 """How well two sets of domains agree."""
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
@@ -74,19 +73,18 @@ def _overlaps(
 ) -> tuple[sparse.coo_array, Floats, Floats]:
     """Return the length that each pair of domains shares, and the domains' own lengths."""
     tables = [at_level(domain_table(each), level) for each in (one, other)]
-    names = [table["chrom"].map(chrom_key).astype(str) for table in tables]
-    known = [set(each.unique()) for each in names]
-    if {chrom_key(UNPLACED)} in known and len(known[0]) == len(known[1]) == 1:
-        names = [pd.Series("", each.index) for each in names]
-    elif not known[0] & known[1]:
+    known = [[chrom_key(name) for name in table["chrom"].array.unique()] for table in tables]
+    if [chrom_key(UNPLACED)] in known and len(known[0]) == len(known[1]) == 1:
+        known[1] = known[0]
+    if set(known[0]).isdisjoint(known[1]):
         covered = [listing(table["chrom"].unique()) for table in tables]
         raise ValueError(f"The sets share no chromosome: one has {covered[0]}, other {covered[1]}.")
 
     # Lay the chromosomes end to end, so that one search serves them all.
-    table = pd.concat(tables)
-    codes = pd.factorize(pd.concat(names))[0]
-    offsets = np.append(0, table["end"].groupby(codes).max().cumsum())[codes]
-    spans = table[["start", "end"]].to_numpy() + offsets[:, None]
+    codes = np.split(np.unique(known[0] + known[1], return_inverse=True)[1], [len(known[0])])
+    slots = [code[table["chrom"].factorize()[0]] for code, table in zip(codes, tables, strict=True)]
+    spans = np.vstack([np.column_stack([table["start"], table["end"]]) for table in tables])
+    spans += (np.concatenate(slots) * spans.max())[:, None]
     spans, other_spans = np.split(spans, [len(tables[0])])
     (start, end), (other_start, other_end) = spans.T, other_spans[other_spans[:, 0].argsort()].T
 

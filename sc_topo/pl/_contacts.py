@@ -126,7 +126,7 @@ def contacts(
     turn = Affine2D.from_values(0.5, 1, 0.5, -1, 0, 0) if kind == "triangle" else Affine2D()
     transform = turn + ax.transData
     drawn = ax.imshow(
-        image.clip(min=norm.vmin),
+        image.clip(min=norm.inverse(0.0)),
         cmap=colours.with_extremes(bad="0.88"),
         norm=norm,
         extent=(low, image_end, image_end, low),

@@ -1,12 +1,15 @@
 """Where contacts across a position are fewer than sampling noise can explain."""
 
 import math
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from sc_topo.core.jit import kernel
 from sc_topo.core.tads.band import Band, strip
+from sc_topo.core.tads.partition import Checkpoint
 from sc_topo.core.types import Bools, Floats, Ints
 
 MIN_WINDOW = 4
@@ -20,7 +23,7 @@ _STRIP_CELLS = 1 << 18
 
 
 def supported_cuts(
-    band: Band, walls: Ints, window: int, min_z: float, checkpoint: Callable[[], None]
+    band: Band, walls: Ints, window: int, min_z: float, checkpoint: Checkpoint
 ) -> tuple[Bools, Floats]:
     """Return whether a boundary may lie before each bin, and the z score there.
 
@@ -36,13 +39,13 @@ def supported_cuts(
         peak & (z > min_z) & (depletion > MIN_DEPLETION)
         for peak, (depletion, z) in zip(peaks, scores, strict=True)
     )
-    near_wide = _running_max(np.max(wide, axis=0).astype(np.float64), window // 2) > 0
+    near_wide = _running_max(np.any(wide, axis=0), window // 2)
     z = scores[0][1]
     return narrow | (peaks[0] & (z > 0) & near_wide), z
 
 
 def contrasts(
-    band: Band, walls: Ints, windows: tuple[int, ...], checkpoint: Callable[[], None]
+    band: Band, walls: Ints, windows: tuple[int, ...], checkpoint: Checkpoint
 ) -> list[tuple[Floats, Floats]]:
     """Return for each window the share of contacts missing across each position, and its z.
 
@@ -80,18 +83,12 @@ def contrasts(
 
 def _is_peak(z: Floats, window: int) -> Bools:
     # Ties must not hang on rounding, or a mirrored map could give other peaks.
-    return np.greater_equal(z, _running_max(z, max(1, window // 4)) - 1e-9 * abs(z))
+    return np.greater_equal(z, _running_max(z, window // 4) - 1e-9 * abs(z))
 
 
-@kernel
-def _running_max(values: Floats, radius: int) -> Floats:
-    highest = np.empty(len(values))
-    for centre in range(len(values)):
-        best = values[centre]
-        for other in range(max(0, centre - radius), min(len(values), centre + radius + 1)):
-            best = max(best, values[other])
-        highest[centre] = best
-    return highest
+def _running_max(values: NDArray[Any], radius: int) -> NDArray[Any]:
+    padded = values.take(np.arange(-radius, len(values) + radius), mode="clip")
+    return np.asarray(sliding_window_view(padded, len(values)).max(axis=0))
 
 
 @kernel

@@ -1,6 +1,5 @@
 """Nested domains of one region, level by level."""
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from sc_topo.core.objective import Objective
 from sc_topo.core.tads.band import Band, chain_of, contact_densities, mean_contacts
 from sc_topo.core.tads.evidence import MIN_WINDOW, supported_cuts
-from sc_topo.core.tads.partition import Chain, Partition, best_partition
+from sc_topo.core.tads.partition import Chain, Checkpoint, Partition, best_partition
 from sc_topo.core.types import Floats, Ints
 
 #: Each level works at this fraction of the scale above it.
@@ -55,7 +54,7 @@ class TooFewBinsError(Exception):
 
 
 def nested_domains(
-    band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Callable[[], None]
+    band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Checkpoint
 ) -> list[Level]:
     """Return the levels of a region whose bins are `start:end`, from the top."""
     solver = _Solver(band, start, end, settings, checkpoint)
@@ -82,7 +81,7 @@ class _Solver:
     """
 
     def __init__(
-        self, band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Callable[[], None]
+        self, band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Checkpoint
     ) -> None:
         bins = np.flatnonzero(band.weights)
         sizes = np.diff(_gaps(bins, settings.long_gap))
@@ -150,12 +149,12 @@ class _Solver:
         positions, distances = self.positions[cuts], np.arange(self.band.reach + 1)
         if self.settings.scale is None:
             stops = np.full(len(next_wall), positions[-1])
-            chain = chain_of(self.band, positions, stops, np.ones(len(distances)))
+            chain = chain_of(self.band, positions, stops, np.ones(len(distances)), self.checkpoint)
             return chain, float(chain.volume.sum())
         scale = self.settings.scale / SHRINK**depth
         # Large bins lose near contacts to the main diagonal. The ramp takes them from small ones.
         ramp = np.minimum(1.0, distances / (RAMP * scale))
-        chain = chain_of(self.band, positions, self.positions[next_wall], ramp)
+        chain = chain_of(self.band, positions, self.positions[next_wall], ramp, self.checkpoint)
         # Balanced bins have equal volumes; counted ones would sag near the region's ends.
         bin_volume = 2 * float(self.decay @ ramp)
         return chain._replace(volume=bin_volume * np.diff(cuts)), bin_volume * scale

@@ -1,7 +1,7 @@
 """The best partition of an ordered graph into intervals, by dynamic programming."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from sc_topo.core.types import Floats, Ints
 MAX_TABLE_CELLS = 40_000_000
 #: Intervals scored in one call of the kernel, which Ctrl-C cannot interrupt.
 _BATCH = 5_000_000
+
+#: Called between batches of work. It may raise, to stop a thread that Ctrl-C does not reach.
+Checkpoint: TypeAlias = Callable[[], None]
 
 
 class Chain(NamedTuple):
@@ -40,6 +43,14 @@ class _Table(NamedTuple):
     first_stop: Ints
 
 
+def batches(size: int, work: int, checkpoint: Checkpoint) -> Iterator[tuple[int, int]]:
+    """Yield the first and stop of short runs of `size` items, each of which takes `work` steps."""
+    step = max(1, _BATCH // max(1, work))
+    for first in range(0, size, step):
+        checkpoint()
+        yield first, min(first + step, size)
+
+
 def check_table(vertices: int, count: int) -> None:
     """Refuse a number of domains whose table would not fit in about 1 GB."""
     if (vertices + 1) * (count + 1) > MAX_TABLE_CELLS:
@@ -57,13 +68,13 @@ def best_partition(
     total: float,
     count: int | None = None,
     at_most: bool = False,
-    checkpoint: Callable[[], None] = lambda: None,
+    checkpoint: Checkpoint = lambda: None,
 ) -> Partition | None:
     """Return the partition of lowest cost, or `None` if the limits allow none.
 
     A domain that starts at vertex `i` stops at `furthest[i]` or before, and `furthest` never
     falls. `total` is the objective's `G`. There are `count` domains, or `at_most` that many, or
-    any number. `checkpoint` is called between batches of work, and may raise to stop it.
+    any number.
     """
     size = len(furthest)
     if count is not None and at_most:
@@ -74,28 +85,28 @@ def best_partition(
         check_table(size, count)
     # A free number of domains needs no index: its table has one column, which refers to itself.
     columns = 1 if count is None else count + 1
-    spanning = np.full(size + 1, np.inf)
+    spanning, through = np.full(size + 1, np.inf), np.empty(size)
 
     def sweep(graph: Chain, limit: Ints, before: Floats) -> _Table:
         table = _Table(np.full((size + 1, columns), np.inf), np.zeros((size, columns), np.int64))
         table.total[size, : columns if at_most else 1] = 0.0
         inner = np.zeros(size)
         work = int((limit - np.arange(size)).max()) * (1 + columns // 16)
-        step = max(1, _BATCH // max(1, work))
-        for stop in range(size, 0, -step):
-            checkpoint()
-            first = max(0, stop - step)
-            _sweep(graph, limit, objective, total, first, stop, inner, table, before, spanning)
+        for first, stop in batches(size, work, checkpoint):
+            rows = size - stop, size - first
+            _sweep(graph, limit, objective, total, rows, inner, through, table, before, spanning)
         return table
 
     # The best costs of all suffixes of the mirror image are those of all prefixes.
     earliest = np.searchsorted(furthest, np.arange(size, 0, -1))
-    mirrored = sweep(Chain(*_mirror(chain)), size - earliest, np.empty((0, columns))).total
+    mirrored = sweep(_mirror(chain), size - earliest, np.empty((0, columns))).total
     table = sweep(chain, furthest, mirrored)
     best = table.total[0, -1]
     if best == np.inf:
         return None
-    edges, costs = _trace(chain, objective, total, table.first_stop)
+    edges, costs = np.zeros(size + 1, np.int64), np.zeros(size)
+    found = _trace(chain, objective, total, table.first_stop, edges, costs)
+    edges, costs = edges[: found + 1], costs[:found]
     excess = np.maximum(spanning[edges] - best, 0.0)
     return Partition(edges, costs, np.where(np.isfinite(excess), excess, np.nan))
 
@@ -106,22 +117,22 @@ def _sweep(
     furthest: Ints,
     objective: Objective,
     total: float,
-    first: int,
-    stop: int,
+    rows: tuple[int, int],
     inner: Floats,
+    through: Floats,
     table: _Table,
     mirrored: Floats,
     spanning: Floats,
 ) -> None:
-    """Fill the rows `first:stop` of the table, last row first.
+    """Fill a range of `rows` of the table, last row first.
 
     `inner[j]` carries the weight inside the interval from the current start to `j`. Given the
     `mirrored` graph's table, `spanning[b]` becomes the lowest total cost with a domain across `b`.
+    `through` is scratch space.
     """
     size, columns = table.first_stop.shape
     shift = 0 if columns == 1 else 1
-    through = np.empty(size + 1)
-    for start in range(stop - 1, first - 1, -1):
+    for start in range(rows[1] - 1, rows[0] - 1, -1):
         entry, linked, volume = chain.indptr[start], 0.0, 0.0
         for last in range(start, furthest[start]):
             if entry < chain.indptr[start + 1] and chain.indices[entry] == last:
@@ -149,11 +160,10 @@ def _sweep(
 
 @kernel
 def _trace(
-    chain: Chain, objective: Objective, total: float, first_stop: Ints
-) -> tuple[Ints, Floats]:
-    """Follow the table from the first vertex, and return the edges and each domain's cost."""
-    size, columns = first_stop.shape
-    edges, costs, count = np.zeros(size + 1, np.int64), np.zeros(size), 0
+    chain: Chain, objective: Objective, total: float, first_stop: Ints, edges: Ints, costs: Floats
+) -> int:
+    """Follow the table from the first vertex. Note the edges and costs, and count the domains."""
+    (size, columns), count = first_stop.shape, 0
     while edges[count] < size:
         start = edges[count]
         stop = first_stop[start, max(0, columns - 1 - count)]
@@ -166,23 +176,28 @@ def _trace(
         costs[count] = part_cost(objective, inner, volume, total)
         count += 1
         edges[count] = stop
-    return edges[: count + 1], costs[:count]
+    return count
+
+
+def _mirror(chain: Chain) -> Chain:
+    """Return the same graph with its vertices in reverse order."""
+    size = len(chain.volume)
+    indptr = np.append(0, np.bincount(chain.indices, minlength=size)[::-1].cumsum())
+    mirror = Chain(
+        indptr, np.empty_like(chain.indices), np.empty_like(chain.links), chain.volume[::-1].copy()
+    )
+    _scatter_mirrored(chain, indptr.copy(), mirror)
+    return mirror
 
 
 @kernel
-def _mirror(chain: Chain) -> tuple[Ints, Ints, Floats, Floats]:
-    """Return the same graph with its vertices in reverse order."""
-    size = len(chain.volume)
-    indptr, cursor, volume = np.zeros(size + 1, np.int64), np.empty(size, np.int64), np.empty(size)
-    for other in chain.indices:
-        indptr[size - other] += 1
-    for vertex in range(size):
-        indptr[vertex + 1] += indptr[vertex]
-        cursor[vertex], volume[vertex] = indptr[vertex], chain.volume[size - 1 - vertex]
-    indices, links = np.empty(indptr[size], np.int64), np.empty(indptr[size])
-    for vertex in range(size - 1, -1, -1):
+def _scatter_mirrored(chain: Chain, cursor: Ints, mirror: Chain) -> None:
+    last = len(chain.volume) - 1
+    for vertex in range(last, -1, -1):
         for entry in range(chain.indptr[vertex], chain.indptr[vertex + 1]):
-            row = size - 1 - chain.indices[entry]
-            indices[cursor[row]], links[cursor[row]] = size - 1 - vertex, chain.links[entry]
+            row = last - chain.indices[entry]
+            mirror.indices[cursor[row]], mirror.links[cursor[row]] = (
+                last - vertex,
+                chain.links[entry],
+            )
             cursor[row] += 1
-    return indptr, indices, links, volume
