@@ -1,5 +1,8 @@
 """A small genome, written in every format, for the tests of reading and of the command line."""
 
+from itertools import pairwise
+from unittest import mock
+
 import cooler
 import numpy as np
 import pandas as pd
@@ -18,7 +21,7 @@ def counts(size, seed=0):
 
 def cis(matrix, chrom=BINS["chrom"]):
     edges = np.flatnonzero(np.diff(pd.factorize(chrom)[0], prepend=-1, append=-1))
-    return linalg.block_diag(*(matrix[a:b, a:b] for a, b in zip(edges, edges[1:], strict=False)))
+    return linalg.block_diag(*(matrix[a:b, a:b] for a, b in pairwise(edges)))
 
 
 def pixels(matrix):
@@ -30,6 +33,18 @@ def write_cooler(uri, matrix, bins=BINS, **options):
     table = pixels(matrix)
     cooler.create_cooler(str(uri), bins, table, dtypes={"count": table["count"].dtype}, **options)
     return uri
+
+
+def write_juicer(path, matrix):
+    import hictkpy
+
+    writer = hictkpy.hic.FileWriter(path, LENGTHS, SIZE, tmpdir=path.parent)
+    # The writer of hictkpy 1.3 refuses the read-only arrays of pandas 3.
+    with mock.patch.object(
+        pd.Series, "to_numpy", lambda column, **_: column.array.to_numpy().copy()
+    ):
+        writer.add_pixels(pixels(matrix))
+    writer.finalize()
 
 
 def read_pairs(matrix, seed=0):

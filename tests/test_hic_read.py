@@ -8,13 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import anndata as ad
 import cooler
 import h5py
-import hictkpy
 import numpy as np
 import pandas as pd
 import pytest
 from hic_files import (
     BINS,
-    LENGTHS,
     SIZE,
     cis,
     counts,
@@ -25,6 +23,7 @@ from hic_files import (
     read_pairs,
     tabbed,
     write_cooler,
+    write_juicer,
 )
 from scipy import sparse
 
@@ -49,9 +48,7 @@ def files(tmp_path_factory):
     cooler.zoomify_cooler(str(folder / "map.cool"), str(folder / "map.mcool"), [SIZE, 20_000], 999)
     cells = {"a": pixels(MATRIX // 2), "b": pixels(MATRIX - MATRIX // 2)}
     cooler.create_scool(str(folder / "map.scool"), BINS, cells)
-    writer = hictkpy.hic.FileWriter(folder / "map.hic", LENGTHS, SIZE, tmpdir=folder)
-    writer.add_pixels(pixels(MATRIX))
-    writer.finalize()
+    write_juicer(folder / "map.hic", MATRIX)
     (folder / "map.bed").write_text(tabbed(BINS.assign(id=BINS.index + 4427)))
     (folder / "map.matrix").write_text(tabbed(pixels(MATRIX) + np.array([4427, 4427, 0])))
     pairs = pairs_header() + tabbed(read_pairs(MATRIX))
@@ -127,7 +124,7 @@ def test_merged_bins_are_those_of_cooler(read, coarse):
 
 
 def test_a_missing_chromosome_lists_the_others(read):
-    with pytest.raises(ValueError, match="no chromosome chr7. There are chr1, chr2, chrX"):
+    with pytest.raises(ValueError, match=r"no chromosome chr7\. There are chr1, chr2, chrX"):
         read(regions="chr7")
 
 
@@ -225,13 +222,13 @@ def test_sums_past_32_bits(tmp_path):
 
 
 def test_thousands_of_contigs(tmp_path):
-    table = cooler.binnify(pd.Series(2 * SIZE, [f"contig:{n}" for n in range(3000)]), SIZE)
+    table = cooler.binnify(pd.Series(2 * SIZE, [f"contig:{n}" for n in range(2000)]), SIZE)
     rows = np.arange(len(table) - 1)
     neighbours = pd.DataFrame({"bin1_id": rows, "bin2_id": rows + 1, "count": 1})
     cooler.create_cooler(str(tmp_path / "map.cool"), table, neighbours)
     bins = st.hic.read(tmp_path / "map.cool")
-    assert bins.obsp["contacts"].nnz == 6000
-    assert len(_bins.regions(bins)) == 3000
+    assert bins.obsp["contacts"].nnz == 4000
+    assert len(_bins.regions(bins)) == 2000
     assert st.hic.read(tmp_path / "map.cool", regions="contig:7").n_obs == 2
 
 

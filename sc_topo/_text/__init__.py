@@ -5,7 +5,7 @@ block at a time, as named columns (`read_columns`) or as one matrix of numbers (
 """
 
 from sc_topo._text.layout import Layout, is_even_series, layout_of, naming
-from sc_topo._text.parse import Matrix, Names, read_columns, read_matrix, sparse_rows
+from sc_topo._text.parse import Matrix, Names, read_all, read_columns, read_matrix, sparse_rows
 
 __all__ = [
     "Layout",
@@ -14,6 +14,7 @@ __all__ = [
     "is_even_series",
     "layout_of",
     "naming",
+    "read_all",
     "read_columns",
     "read_matrix",
     "sparse_rows",

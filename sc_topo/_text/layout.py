@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +17,16 @@ import pyarrow as pa
 
 from sc_topo._logging import log
 
-MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "na", "nan", "NaN", "NAN", "-nan", "NULL", "None")
+MISSING = frozenset(
+    ["", ".", "NA", "N/A", "n/a", "#N/A", "na", "nan", "NaN", "NAN", "-nan", "NULL", "None"]
+)
 _NUMBER = re.compile(
     r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE | re.ASCII
 )
 # 1,234 is left out: its comma may mark thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
 _NO_DATA = re.compile(rb'[\s,;"]*$|\s*"?#(?!N/A)|(track|browser) +[A-Za-z]')
-_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 16, 300
+_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 16, 100
 
 
 @dataclass(frozen=True)
@@ -38,14 +42,18 @@ class Layout:
     width: int
     skip: int  #: The lines above the first row of data.
 
+    @cached_property
+    def _columns(self) -> list[tuple[str, ...]]:
+        return list(zip_longest(*self.sample, fillvalue=""))
+
     def column(self, index: int) -> list[str]:
         """Return the sample's values in a column, without the missing ones."""
-        values = (row[index] for row in self.sample if index < len(row))
+        values = self._columns[index] if index < len(self._columns) else ()
         return [value for value in values if value not in MISSING]
 
     def is_numeric(self, index: int) -> bool:
         """Return whether most of a column is numbers, so that one bad value is reported later."""
-        values = self.column(index)
+        values = self.column(index)[:20]
         return index < self.width and 2 * sum(map(is_number, values)) >= len(values)
 
     def numbers(self, index: int) -> list[float]:
@@ -105,6 +113,8 @@ def holds_data(line: bytes) -> bool:
 
 def split(line: str, separator: str) -> list[str]:
     """Return a line's fields, without their quotes and padding."""
+    if '"' not in line:
+        return line.split() if separator == " " else [f.strip() for f in line.split(separator)]
     if separator == " ":
         line = line.replace("\t", " ").strip()
     try:
@@ -144,7 +154,9 @@ def layout_of(path: Path) -> Layout:
     if header is not None and len(header) < width:
         header = ["", *header] if rows[-1][-1] else [*header, ""]
     sample = rows[first:]
-    commas = any(_DECIMAL_COMMA.fullmatch(field) for row in sample for field in row if "," in field)
+    commas = any(
+        _DECIMAL_COMMA.fullmatch(field) for row in sample if "," in "".join(row) for field in row
+    )
     points = commas and any("." in field and is_number(field) for row in sample for field in row)
     skip = lines[first][0] if sample else lines[-1][0] + 1 if lines else 0
     decimal = "," if commas and not points else "."
@@ -190,7 +202,7 @@ def _tally(row: list[str]) -> tuple[int, int]:
 
 def _first_row(rows: list[list[str]]) -> tuple[int, list[str] | None, int]:
     """Return where the data start, the header above them if any, and the table's width."""
-    numeric = [row for row in rows[:40] if _tally(row)[0]]
+    numeric = [row for row in rows[:30] if _tally(row)[0]]
     if not numeric and len(rows) > 2:
         raise ValueError(f"No column holds plain numbers. A row reads {rows[2][:8]}.")
     if not numeric:

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 from scipy import sparse
 
+from sc_topo._logging import progress
 from sc_topo._text.layout import MISSING, Layout, blocks, holds_data, is_number, split, to_number
 from sc_topo.core.types import Ints
 
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _NOT_PLAIN = "is not a plain number. Write numbers as 1234.5, with no thousands separator"
 _ARROW_TYPES = {str: pa.dictionary(pa.int32(), pa.string()), bytes: pa.binary()}
@@ -25,10 +28,6 @@ class Names(NamedTuple):
     names: list[str]
     codes: Ints
 
-    def decode(self) -> NDArray[np.object_]:
-        """Return each row's text."""
-        return np.array(self.names, dtype=object)[self.codes]
-
 
 class Matrix(NamedTuple):
     """A table of numbers, with the text that precedes each row. NaN stands for a missing value."""
@@ -36,6 +35,19 @@ class Matrix(NamedTuple):
     values: sparse.csr_matrix
     row_labels: list[list[str]]
     column_labels: list[str] | None
+
+    def without_repeats(self) -> "Matrix":
+        """Drop the rows that repeat both the labels and the numbers of an earlier one."""
+        values, labels = self.values, self.row_labels
+        if not labels[0] or len(set(map(tuple, labels))) == len(labels):
+            return self
+        first: dict[object, int] = {}
+        for row, label in enumerate(labels):
+            part = slice(*values.indptr[row : row + 2])
+            numbers = values.indices[part].tobytes(), values.data[part].tobytes()
+            first.setdefault((*label, *numbers), row)
+        keep = list(first.values())
+        return Matrix(values[keep], [labels[row] for row in keep], self.column_labels)
 
 
 def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any]]:
@@ -62,10 +74,26 @@ def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any
         yield columns
 
 
-def read_matrix(layout: Layout) -> Matrix:
-    """Read a table of numbers that may have a header and leading columns of text."""
+def read_all(layout: Layout, kinds: Mapping[int, type]) -> list[Any]:
+    """Return whole columns, as `read_columns` gives them but with text as categoricals."""
+    columns: list[Any] = []
+    for parts in zip(*read_columns(layout, kinds), strict=True):
+        if not isinstance(parts[0], Names):
+            columns.append(np.concatenate(parts))
+            continue
+        code_of: dict[str, int] = {}
+        codes = [
+            np.array([code_of.setdefault(name, len(code_of)) for name in names], np.int32)[old]
+            for names, old in parts
+        ]
+        columns.append(pd.Categorical.from_codes(np.concatenate(codes), list(code_of)))
+    return columns
+
+
+def read_matrix(layout: Layout, *, labels: int = 0) -> Matrix:
+    """Read a table of numbers after its leading columns of text, which are at least `labels`."""
     leading = range(min(layout.width - 1, 8))
-    labels = max((index + 1 for index in leading if _is_label(layout, index)), default=0)
+    labels = max([labels, *(index + 1 for index in leading if _is_label(layout, index))])
     width = layout.width - labels
     row_labels, strips = [], []
     for line, block in _body(layout):
@@ -98,13 +126,23 @@ def _is_label(layout: Layout, index: int) -> bool:
 def _body(layout: Layout) -> Iterator[tuple[int, bytes]]:
     """Yield the blocks below the header, each with the number of its first line."""
     line = 0
-    for block in blocks(layout.path, BLOCK_BYTES) if layout.sample else ():
+    stream = _ahead(blocks(layout.path, BLOCK_BYTES)) if layout.sample else ()
+    for block in progress(stream, total=0, label="Reading", unit="block"):
         lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         if line >= layout.skip:
             yield line + 1, block
         elif line + lines > layout.skip:
             yield layout.skip + 1, block.split(b"\n", layout.skip - line)[-1]
         line += lines
+
+
+def _ahead(stream: Iterator[bytes]) -> Iterator[bytes]:
+    """Read and decompress the next block while this one is parsed."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, stream, b"")
+        while block := coming.result():
+            coming = pool.submit(next, stream, b"")
+            yield block
 
 
 def _rows(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, list[str]]]:
@@ -133,12 +171,12 @@ def _parse_columns(
     try:
         table = csv.read_csv(
             pa.BufferReader(block),
-            _read_options([str(index) for index in range(layout.width)], block),
+            _read_options([str(index) for index in range(layout.width)]),
             csv.ParseOptions(delimiter=separator, quote_char=separator != "\x1f" and '"'),
             csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=MISSING,
+                null_values=list(MISSING),
                 decimal_point=layout.decimal,
             ),
         )
@@ -163,9 +201,9 @@ def _parse_columns(
     return columns
 
 
-def _read_options(names: Collection[str], block: bytes) -> Any:
-    # Arrow's thread pool is not relied on, as it does not survive every fork.
-    return csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
+def _read_options(names: Collection[str]) -> Any:
+    # Pieces that fit in the cache are parsed faster, and give Arrow's threads something to share.
+    return csv.ReadOptions(column_names=names, block_size=1 << 19)
 
 
 def _cut_labels(
@@ -201,7 +239,7 @@ def _parse_numbers(lines: bytes, decimal: str) -> NDArray[np.float64] | None:
     try:
         table = csv.read_csv(
             pa.BufferReader(lines),
-            _read_options(["value"], lines),
+            _read_options(["value"]),
             csv.ParseOptions(delimiter="\x1f", quote_char=False, ignore_empty_lines=False),
             csv.ConvertOptions(
                 column_types={"value": pa.float64()},

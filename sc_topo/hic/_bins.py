@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from anndata import AnnData
 from scipy import sparse
 
@@ -50,8 +52,11 @@ class Region(NamedTuple):
 
 def bin_table(obs: pd.DataFrame, contacts: sparse.csr_matrix, **facts: Any) -> AnnData:
     """Return the bin table of these bins and contacts, with `facts` in `uns["hic"]`."""
-    columns = (obs[name].tolist() for name in ("chrom", "start", "end"))
-    obs = obs.set_axis([f"{c}:{s}-{e}" for c, s, e in zip(*columns, strict=True)])
+    chrom = obs["chrom"].array
+    names = pa.array(list(chrom.categories), pa.string()).take(chrom.codes)
+    start, end = (pa.array(obs[name].to_numpy()).cast(pa.string()) for name in ("start", "end"))
+    labels = pc.binary_join_element_wise(names, ":", start, "-", end, "")
+    obs = obs.set_axis(labels.to_numpy(zero_copy_only=False))
     return AnnData(obs=obs, obsp={"contacts": contacts}, uns={"hic": params(**facts)})
 
 

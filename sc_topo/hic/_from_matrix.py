@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
+from scipy import linalg, sparse
 
 from sc_topo._text import sparse_rows
 from sc_topo.core.pixels import storage_dtype
@@ -85,10 +85,13 @@ def symmetric(matrix: Any) -> sparse.csr_matrix:
         contacts = sparse.csr_matrix(matrix.astype(wide))
         contacts.sum_duplicates()
     else:
-        contacts = sparse_rows(matrix.astype(storage_dtype(matrix), copy=False))
+        matrix = matrix.astype(storage_dtype(matrix), copy=False)
+        contacts = sparse_rows(matrix)
     contacts.data = checked_counts(contacts.data)
     contacts.eliminate_zeros()
 
+    if not sparse.issparse(matrix) and linalg.issymmetric(matrix):  # spares the transpose
+        return contacts
     mirror = contacts.T.tocsr()
     if _same_pixels(contacts, mirror) and np.array_equal(contacts.data, mirror.data):
         return contacts

@@ -158,5 +158,5 @@ def coordinates(names: Sequence[str], codes: Ints, start: Ints, end: Ints) -> pd
     """Return the `chrom/start/end` table of bins whose chromosomes are `names[codes]`."""
     chrom = pd.Categorical.from_codes(codes, list(names))
     return pd.DataFrame(
-        {"chrom": chrom, "start": start.astype(np.int64), "end": end.astype(np.int64)}
+        {"chrom": chrom, "start": start.astype(np.int64), "end": end.astype(np.int64)}, copy=False
     )

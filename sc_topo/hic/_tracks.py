@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._text import Layout, layout_of, naming, read_columns
+from sc_topo._text import Layout, layout_of, naming, read_all
 from sc_topo.core.types import Floats, Ints
 from sc_topo.hic._bins import Region, chromosomes, require_placed
 from sc_topo.hic._genome import listing, match_chroms, natural_order
@@ -186,11 +186,8 @@ def _from_text(layout: Layout) -> pd.DataFrame:
     elif len(others) == 1 or (numeric == others[:1] and numeric and layout.column(numeric[0])):
         columns += numeric
     kinds = dict(zip(columns, (str, int, int, float), strict=False))
-    parts = [
-        pd.DataFrame(dict(zip(_TRACK_COLUMNS, (chrom.decode(), *numbers), strict=False)))
-        for chrom, *numbers in read_columns(layout, kinds)
-    ]
-    return pd.concat(parts, ignore_index=True)
+    chrom, *numbers = read_all(layout, kinds)
+    return pd.DataFrame(dict(zip(_TRACK_COLUMNS, (chrom, *numbers), strict=False)), copy=False)
 
 
 def _tidy(table: pd.DataFrame) -> pd.DataFrame:
@@ -200,8 +197,8 @@ def _tidy(table: pd.DataFrame) -> pd.DataFrame:
             f"{row.chrom}:{row.start}-{row.end} is not an interval. The columns must be chrom, "
             "start and end, with 0 <= start <= end."
         )
-    codes, names = pd.factorize(table["chrom"])
-    chrom = pd.Categorical.from_codes(codes, names).reorder_categories(natural_order(names))
+    chrom = pd.Categorical(table["chrom"])
+    chrom = chrom.reorder_categories(natural_order(chrom.categories))
     table = table.assign(chrom=chrom)
     step = np.diff(chrom.codes)
     if not ((step > 0) | (step == 0) & (np.diff(table["start"]) > 0)).all():

@@ -60,7 +60,7 @@ def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
     stored = StoredMap(
         bins,
         int(size) if isinstance(size, Integral) else None,
-        partial(_pixels, group),
+        partial(_single, group),
         lengths=dict(zip(names, group["chroms/length"][:].tolist(), strict=True)),
         assembly=None if assembly == "unknown" else assembly,
     )
@@ -102,6 +102,10 @@ def _weights(table: h5py.Group, name: str) -> Floats:
     values: Floats = table[name][:].astype(np.float64)
     divides = table[name].attrs.get("divisive_weights", name in DIVISIVE)
     return inverse(values) if divides else values
+
+
+def _single(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
+    return progress(_pixels(group, runs, reach), total=0, label="Reading", unit="block")
 
 
 def _pooled(

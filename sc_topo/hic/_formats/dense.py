@@ -51,9 +51,8 @@ def open_dense(layout: Layout, options: Options) -> StoredMap:
 
 def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]]:
     """Return the matrix with its rows in the order of its columns, and its bins' labels."""
-    values, row_labels, header = table
-    if header is not None and values.shape[0] > values.shape[1]:
-        values, row_labels = _without_repeats(values, row_labels)
+    too_tall = table.column_labels is not None and table.values.shape[0] > table.values.shape[1]
+    values, row_labels, header = table.without_repeats() if too_tall else table
     height, width = values.shape
     blank = layout.width - 1 - max(layout.data_columns(), default=0)
     for lead in range(max(0, width - height - blank), width - height + 1):
@@ -85,20 +84,6 @@ def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]
             return values[order], [labels[row] for row in order]
         _require_same_bins(labels, header)
     return values, labels
-
-
-def _without_repeats(
-    values: sparse.csr_matrix, labels: list[list[str]]
-) -> tuple[sparse.csr_matrix, list[list[str]]]:
-    """Drop rows that repeat both the label and the numbers of an earlier one."""
-    if len(set(map(tuple, labels))) in (len(labels), 1):
-        return values, labels
-    seen: dict[object, int] = {}
-    for row, label in enumerate(labels):
-        part = slice(*values.indptr[row : row + 2])
-        seen.setdefault((*label, values.indices[part].tobytes(), values.data[part].tobytes()), row)
-    keep = list(seen.values())
-    return values[keep], [labels[row] for row in keep]
 
 
 def _are_coordinates(columns: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import hictkpy
 import numpy as np
 
+from sc_topo._logging import progress
 from sc_topo.core.types import Floats, Ints
 from sc_topo.hic._formats.stored import (
     CHUNK,
@@ -44,7 +45,7 @@ def open_juicer(path: Path, options: Options) -> StoredMap:
     chrom, start, end = (bins[name].to_numpy() for name in ("chrom", "start", "end"))
     codes = bins["chrom"].array.codes
 
-    def pixels(runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
+    def strips(runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
         for first, stop in runs:
             height = _STRIP
             while first < stop:
@@ -59,6 +60,9 @@ def open_juicer(path: Path, options: Options) -> StoredMap:
                 if last + 1 - first == height and len(counts) < CHUNK:
                     height *= 2
                 first = last + 1
+
+    def pixels(runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
+        return progress(strips(runs, reach), total=0, label="Reading", unit="block")
 
     weights = {name: partial(_weights, file, name) for name in normalisations}
     return StoredMap(bins, size, pixels, weights, lengths, file.attributes().get("assembly"))

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sc_topo._logging import log
-from sc_topo._text import Layout, Names, layout_of, naming, read_columns
-from sc_topo.core.types import Ints
+from sc_topo._text import Layout, Names, layout_of, naming, read_all, read_columns
+from sc_topo.core.types import Ints, Ints32
 from sc_topo.hic._formats.stored import (
     Options,
     Pixels,
@@ -22,7 +22,7 @@ from sc_topo.hic._formats.stored import (
     whole_genome,
 )
 from sc_topo.hic._from_matrix import checked_counts, differ, placed_bins
-from sc_topo.hic._genome import natural_order
+from sc_topo.hic._genome import MAX_BINS, natural_order
 from sc_topo.hic._tracks import coordinate_columns
 
 
@@ -73,27 +73,29 @@ def open_hicpro(layout: Layout, columns: Columns, options: Options) -> StoredMap
     """Open a list of bin ids with the table that gives each id its place."""
     chrom, start, end, ids = _bin_list(options.bins)
     bins, size, row_of = complete(chrom, start, end)
-    known = pd.Series(row_of, ids)
-    if (known.groupby(level=0).nunique() > 1).any():
+    if ((np.diff(ids) == 0) & (np.diff(row_of) != 0)).any():
         raise ValueError("The table of bins gives one id to two bins.")
-    known = known[~known.index.duplicated()]
-    row_of = known.to_numpy()
+    if ids[-1] - ids[0] > MAX_BINS:
+        raise ValueError("The fourth column of bins does not number the bins.")
+    # Both ends stand for every id beyond them.
+    lookup = np.full(ids[-1] - ids[0] + 3, -1, np.int32)
+    lookup[ids - ids[0] + 1] = row_of
 
-    def rows_of(numbers: Ints) -> Ints:
-        found = known.index.get_indexer(numbers)
+    def rows_of(numbers: Ints) -> Ints32:
+        found = lookup.take(numbers - (ids[0] - 1), mode="clip")
         if found.min() < 0:
             raise ValueError(
                 f"Bin {numbers[found.argmin()]} is not among the bins, whose ids run from "
-                f"{ids.min()} to {ids.max()}. Give the BED file that was made with this matrix."
+                f"{ids[0]} to {ids[-1]}. Give the BED file that was made with this matrix."
             )
-        return row_of[found]  # type: ignore[no-any-return]
+        return found
 
     def pixels(_: object, reach: Ints) -> Iterator[Pixels]:
         parts = []
         for one, other, values in _triples(layout, columns):
-            one, other = rows_of(one), rows_of(other)
-            near = np.maximum(one, other) < reach[np.minimum(one, other)]
-            parts.append((one[near].astype(np.int32), other[near].astype(np.int32), values[near]))
+            part = rows_of(one), rows_of(other), values
+            near = np.maximum(*part[:2]) < reach[np.minimum(*part[:2])]
+            parts.append(part if near.all() else tuple(column[near] for column in part))
         return in_chunks(*_distinct(*_joined(parts), bins))()
 
     return StoredMap(bins, size, pixels)
@@ -273,7 +275,6 @@ def _bin_list(source: Any) -> tuple[Any, Ints, Ints, Ints]:
             if len(columns) < 4:
                 raise ValueError("bins needs four columns: chrom, start, end and id.")
             kinds = dict(zip(columns, (str, int, int, int), strict=True))
-            parts = [(names.decode(), *rest) for names, *rest in read_columns(layout, kinds)]
-            chrom, start, end, ids = _joined(parts)
+            chrom, start, end, ids = read_all(layout, kinds)
     order = ids.argsort(kind="stable")  # the ids give the chromosomes' order
     return chrom[order], start[order], end[order], ids[order]

@@ -103,8 +103,12 @@ def complete(chrom: Sequence[str], start: Ints, end: Ints) -> tuple[pd.DataFrame
     Return the bins, their size if they share one, and the row of each listed bin.
     """
     codes, names = pd.factorize(np.asarray(chrom, dtype=object))
-    listed, row = np.unique(np.column_stack([codes, start, end]), axis=0, return_inverse=True)
-    codes, start, end = listed.T.copy()
+    order = np.lexsort((end, start, codes))
+    listed = np.stack([codes, start, end])[:, order]
+    new = np.append(True, np.diff(listed).any(axis=0))
+    row = np.empty_like(order)
+    row[order] = new.cumsum() - 1
+    codes, start, end = listed[:, new]
     inner = codes[1:] == codes[:-1]
     steps = (start[1:] - end[:-1])[inner]
     if (steps == 1).any() and not (steps == 0).any():  # closed intervals
@@ -119,7 +123,7 @@ def complete(chrom: Sequence[str], start: Ints, end: Ints) -> tuple[pd.DataFrame
     offset = start - start[first][codes]
     if ((end - start)[:-1][inner] == size).all() and not (offset % size).any():
         bins = grid(list(names), start[first], end[last], size)
-        return bins, size, (first_rows(bins)[codes] + offset // size)[row.ravel()]
+        return bins, size, (first_rows(bins)[codes] + offset // size)[row]
     holes = np.flatnonzero(inner & (start[1:] > end[:-1]))
     bins = coordinates(
         list(names),
@@ -128,4 +132,4 @@ def complete(chrom: Sequence[str], start: Ints, end: Ints) -> tuple[pd.DataFrame
         np.insert(end, holes + 1, start[holes + 1]),
     )
     position = np.arange(len(codes))
-    return bins, None, (position + holes.searchsorted(position))[row.ravel()]
+    return bins, None, (position + holes.searchsorted(position))[row]

@@ -1,0 +1,180 @@
+"""Tracks meet bins by their coordinates, and exports say what the table says."""
+
+import gzip
+
+import bioframe
+import numpy as np
+import pandas as pd
+import pytest
+from hic_files import BINS, counts, write_cooler
+
+import sc_topo as st
+from sc_topo.hic._tracks import track_on_bins
+
+
+@pytest.fixture
+def bins():
+    return st.hic.from_matrix(counts(10), chrom="chr1", resolution=20, start=40)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_average_against_every_base_pair(bins, seed):
+    rng = np.random.default_rng(seed)
+    start = rng.choice(280, 8, replace=False)
+    track = pd.DataFrame({"Chrom": 1, "Start": start, "End": start + rng.integers(1, 50, 8)})
+    track["GC"] = np.where(rng.random(8) < 0.2, np.nan, rng.random(8))
+    total, cover = np.zeros(400), np.zeros(400)
+    for row in track.dropna().itertuples():
+        total[row.Start : row.End] += row.GC
+        cover[row.Start : row.End] += 1
+    with np.errstate(invalid="ignore"):
+        expected = total[40:240].reshape(10, 20).sum(1) / cover[40:240].reshape(10, 20).sum(1)
+    np.testing.assert_allclose(track_on_bins(bins, track), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("chr1\t40\t60\n", None),
+        ("chr1\t40\t60\tpeak 1\t900\t+\n", None),
+        ("chr1\t40\t60\t.\t900\t.\t7.5\n", None),
+        ("chr1\t40\t60\t0.6\t0.4\n", None),
+        ("chr1\t40\t60\t0.6\n", 0.6),
+        ("1 40 60 0.6\n", 0.6),
+        ("#chrom\tstart\tend\tAT\tvalue\nchr1\t40\t60\t0.4\t0.6\n", 0.6),
+        ('"","seqnames","start","end","width","gc"\n"1","chr1",40,60,20,6e-01\n', 0.6),
+        ("GC,End,Start,Chr\n0.6,60,40,chr1\n", 0.6),
+    ],
+)
+def test_which_column_is_the_value(tmp_path, text, value):
+    (tmp_path / "track.bed.gz").write_bytes(gzip.compress(text.encode()))
+    table = st.hic.read_track(tmp_path / "track.bed.gz")
+    assert table.iloc[0].tolist()[1:] == [40, 60, *([value] if value else [])]
+
+
+def rows(*values):
+    return pd.DataFrame(values, columns=["chrom", "start", "end", "value"][: len(values[0])])
+
+
+@pytest.mark.parametrize(
+    ("track", "error", "message"),
+    [
+        ("gc", KeyError, "neither a file nor a column"),
+        ("chrom", ValueError, "holds numbers"),
+        (np.ones(10), ValueError, "a file or a table"),
+        (rows(("chr1", 0, 90)), ValueError, "one column of values"),
+        (rows(("chr2", 0, 90, 1)), ValueError, "It covers chr2, and the map chr1"),
+        (rows(("chr1", 0, 90, 1), ("chr1", 0, 90, 2)), ValueError, "two values for chr1:0-90"),
+        (rows(("chr1", 90, 0, 1)), ValueError, "not an interval"),
+        (rows(("chr1", np.nan, 9, 1)), ValueError, "whole numbers"),
+    ],
+)
+def test_track_refusals(bins, track, error, message):
+    with pytest.raises(error, match=message):
+        track_on_bins(bins, track)
+
+
+def test_a_track_of_a_longer_assembly(bins):
+    bins.uns["hic"]["chromsizes"] = pd.DataFrame({"chrom": ["chr1"], "length": [248_956_422]})
+    with pytest.raises(ValueError, match="assembly"):
+        track_on_bins(bins, rows(("chr1", 0, 90, 1), ("chr1", 249_200_000, 249_250_621, 1)))
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_gc_content(tmp_path, indexed):
+    pysam = pytest.importorskip("pysam")
+    path = tmp_path / "genome.fa"
+    path.write_text(">2\nGGGG\n>1 first\nACGTgg\ncaNNNN\nNNgA\n")
+    if indexed:
+        pysam.faidx(str(path))
+    bins = st.hic.from_matrix(np.eye(4), chrom="chr1", resolution=4)
+    np.testing.assert_array_equal(track_on_bins(bins, path), [0.5, 0.75, np.nan, 0.5])
+    assert len(list(tmp_path.iterdir())) == 1 + indexed
+    with pytest.raises(ValueError, match="assembly"):
+        track_on_bins(st.hic.from_matrix(np.eye(5), chrom="chr1", resolution=4), path)
+
+
+@pytest.fixture
+def called(tmp_path):
+    bins = st.hic.read(write_cooler(tmp_path / "map.cool", counts(len(BINS))))
+    bins.uns["tec_o"] = {
+        "domains": pd.DataFrame(
+            [
+                ("chr1", 0, 100_000, 1, -1, np.nan),
+                ("chr1", 100_000, 195_432, 1, -1, 0.25),
+                ("chr2", 0, 120_000, 1, -1, np.nan),
+                ("chr1", 0, 30_000, 2, 0, np.nan),
+            ],
+            columns=["chrom", "start", "end", "level", "parent", "start_strength"],
+        )
+    }
+    (tmp_path / "map.cool").unlink()
+    return bins
+
+
+def test_bed(called, tmp_path):
+    st.hic.write_bed(called, path := tmp_path / "tads.bed")
+    assert path.read_text().splitlines() == [
+        "chr1\t0\t100000\tlevel1_0\t1\t.",
+        "chr1\t0\t30000\tlevel2_3\t2\t.",
+        "chr1\t100000\t195432\tlevel1_1\t1\t.",
+        "chr2\t0\t120000\tlevel1_2\t1\t.",
+    ]
+    st.hic.write_bed(called[10:], path, level=1)
+    assert bioframe.read_table(path, schema="bed6")["name"].tolist() == ["level1_1", "level1_2"]
+    st.hic.write_bed(called, path, details=True)
+    table = pd.read_csv(path, sep="\t")
+    np.testing.assert_array_equal(table["start_strength"], [np.nan, np.nan, 0.25, np.nan])
+
+
+def test_bedpe(called, tmp_path):
+    st.hic.write_bed(called, path := tmp_path / "tads.bedpe.gz")
+    header, first, *_ = gzip.decompress(path.read_bytes()).decode().splitlines()
+    assert header.startswith("#chr1\tx1\tx2\tchr2\ty1\ty2\tname\tscore\tstrand1\tstrand2\tcolor\t")
+    assert first == "chr1\t0\t100000\tchr1\t0\t100000\tlevel1_0\t1\t.\t.\t0,0,255\t-1\tNA"
+
+
+def test_labels_become_runs_and_stay_in_their_field(bins, tmp_path):
+    bins.obs["state"] = pd.Categorical(["A"] * 4 + [None] + ["A"] + ['b\t"x"\n'] * 4)
+    st.hic.write_bed(bins, path := tmp_path / "states.bed", "state")
+    assert [line.split("\t")[1:4] for line in path.read_text().splitlines()] == [
+        ["40", "120", "A"],
+        ["140", "160", "A"],
+        ["160", "240", 'b%09"x"%0A'],
+    ]
+
+
+def test_bedgraph_round_trip(bins, tmp_path):
+    bins.obs["compartment"] = "A"
+    bins.obs["compartment_score"] = [np.nan, 1e-30, *np.random.default_rng(0).normal(size=8)]
+    st.hic.write_bedgraph(bins, path := tmp_path / "score.bedGraph", "compartment")
+    assert path.read_text().startswith("chr1\t60\t80\t1e-30\n")
+    np.testing.assert_array_equal(track_on_bins(bins, path), bins.obs["compartment_score"])
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
+def test_a_failed_export_leaves_the_earlier_file(called, tmp_path, monkeypatch, failure):
+    def fail(scratch):
+        scratch.write_text("half")
+        raise failure
+
+    (path := tmp_path / "tads.bed").write_text("earlier")
+    monkeypatch.setattr("pyarrow.output_stream", fail)
+    with pytest.raises(type(failure)):
+        st.hic.write_bed(called, path)
+    assert [(each, each.read_text()) for each in tmp_path.iterdir()] == [(path, "earlier")]
+
+
+def test_export_refusals(called, tmp_path):
+    path = tmp_path / "out.bed"
+    unplaced = st.hic.from_matrix(np.eye(3))
+    for write in (st.hic.write_bed, st.hic.write_bedgraph):
+        with pytest.raises(ValueError, match="genomic coordinates"):
+            write(unplaced, path)
+        with pytest.raises(KeyError, match="other"):
+            write(called, path, "other")
+    with pytest.raises(ValueError, match="The levels are 1, 2"):
+        st.hic.write_bed(called, path, level=3)
+    with pytest.raises(ValueError, match="genomic coordinates"):
+        track_on_bins(unplaced, rows(("chr1", 0, 9, 1)))
+    assert not path.exists()
