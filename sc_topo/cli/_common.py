@@ -1,0 +1,58 @@
+"""The options and the handling of output files that the subcommands share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sc_topo._atomic import atomic_path
+
+
+class Objective(StrEnum):
+    """The cost that is minimised."""
+
+    topology = "topology"
+    modularity = "modularity"
+    structural = "structural"
+
+
+ObjectiveOption = Annotated[Objective, typer.Option(help="The cost to minimise.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option("--jobs", "-j", min=1, metavar="N", help="Cores to use. [default: all available]"),
+]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def say(message: str, quiet: bool) -> None:
+    """Report progress on stderr."""
+    if not quiet:
+        typer.echo(message, err=True)
+
+
+def kind_of(path: Path) -> str:
+    """Return the suffix that tells a file's format, in lower case."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def writing(
+    outputs: list[Path], inputs: Iterable[object], remedy: str = ""
+) -> Iterator[list[Path]]:
+    """Yield a scratch path for each output, and move them all into place if the block succeeds.
+
+    The work goes inside, so that an output that cannot be written is found before it starts.
+    """
+    sources = [Path(str(each).partition("::")[0]).expanduser() for each in inputs if each]
+    for output in (each.expanduser() for each in outputs):
+        if output.exists() and not output.is_file():
+            raise ValueError(f"{output} is not a regular file. Give a file name after -o.")
+        if output.exists() and any(each.exists() and output.samefile(each) for each in sources):
+            raise ValueError(f"The output {output} is an input. Choose another name{remedy}.")
+        if output.name.lower().endswith(".h5ad.gz"):
+            raise ValueError(f"An .h5ad file cannot be gzipped. Name it {output.stem}.")
+    with ExitStack() as stack:
+        yield [stack.enter_context(atomic_path(output)) for output in outputs]
