@@ -118,7 +118,10 @@ def figure3(data):
     )
 
     spectra = {
-        w: [solved(b, exponent=1, gamma=true_gamma(w), n_eigenvalues=24) for b in maps[w][:5]]
+        w: [
+            solved(b, exponent=1, gamma=true_gamma(w), n_eigenvalues=16 if w < 0.35 else 6)
+            for b in maps[w][:5]
+        ]
         for w in W_OUT
     }
     isolated = [
@@ -130,7 +133,7 @@ def figure3(data):
     for panel, ax in axes.items():
         if panel in "ef":
             w = W_OUT[0 if panel == "e" else 5]
-            st.pl.spectrum(spectra[w][0], n_eigenvalues=80, ax=ax, show=False)
+            st.pl.spectrum(spectra[w][0], n_eigenvalues=50, ax=ax, show=False)
             ax.set_title(f"$w_{{out}}$ = {w}")
         ax.set_title("d, inset" if panel in "ef" else panel, loc="left", weight="bold")
     figure.savefig(FIGURES / "polymer_flow_figure3.png", dpi=80)
@@ -196,6 +199,9 @@ def figure4(data):
         "Flow, α = 1": flow_score(exponent=1),
         "Flow, α = 1.5": flow_score(exponent=1.5),
         "Flow, measured P(s)": flow_score(),
+        "Flow, α = 1, binary contacts": lambda bins: flow_score(exponent=1)(
+            chromosome.table(bins.obsp["contacts"].sign())
+        ),
         "Polymer modularity, α = 1": flow_score(exponent=1, operator="polymer_modularity"),
         "Control: the flow, α = 1, reversed": lambda bins: flow_score(exponent=1)(bins)[::-1],
         "`compartments`, no track": lambda b: st.hic.compartments(b, copy=True).obs[
@@ -226,13 +232,11 @@ def figure4(data):
     figure.savefig(FIGURES / "polymer_flow_figure4.png", dpi=80)
 
     stored = bins.uns["polymer_flow"]
-    print(
-        f"{len(sparse_cells)} cells of {depth[sparse_cells].min():,} to {depth[sparse_cells].max():,} contacts."
-    )
+    fewest, most = depth[sparse_cells].agg(["min", "max"])
+    print(f"{len(sparse_cells)} cells of {fewest:,} to {most:,} contacts.")
     print("Slope of P(s): {:.2f} below 2 Mb, {:.2f} from 2 to 30 Mb.".format(*slopes))
-    print(
-        f"{typical}: γ = {stored['summary']['gamma'].item():.2f}, {stored['spectrum']['isolated'].sum()} isolated eigenvalues.\n"
-    )
+    gamma, isolated = stored["summary"]["gamma"].item(), stored["spectrum"]["isolated"].sum()
+    print(f"{typical}: γ = {gamma:.2f}, {isolated} isolated eigenvalues.\n")
     rows = [
         (label, len(found), *np.nanmean([figures for _, figures in found], axis=0))
         for label, found in results.items()

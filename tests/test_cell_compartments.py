@@ -205,3 +205,19 @@ def test_dask_cluster_survives_the_loss_of_a_worker(scool, local, tmp_path):
         assert marker.exists()
         with joblib.parallel_config(backend="dask"):
             assert_same(st.hic.cell_compartments(scool), local)
+
+
+def test_cells_too_thin_to_detect_anything_still_separate():
+    from sklearn.decomposition import PCA
+
+    rng, kinds = np.random.default_rng(0), np.arange(40) % 2
+    shared = np.repeat(rng.random(100) < 0.5, 4)
+    types = shared, shared ^ np.repeat(rng.random(100) < 0.3, 4)
+    tables = [
+        st.datasets.simulate_polymer(active=types[k], w_in=0.6, w_out=0.2, random_state=rng)
+        for k in kinds
+    ]
+    track = tables[0].obs[["chrom", "start", "end"]].assign(value=np.add(*types, dtype=float))
+    cells = st.hic.cell_compartments(tables, track=track)
+    assert cells.obs["detected_share"].mean() < 0.3
+    assert abs(np.corrcoef(PCA(1).fit_transform(cells.X)[:, 0], kinds)[0, 1]) > 0.9

@@ -64,9 +64,10 @@ def test_invents_nothing_from_coverage(depth, capsys):
     assert "show no compartments" in capsys.readouterr().err
 
 
-def test_tads_alone_are_not_compartments():
+@pytest.mark.parametrize("depth", [30, 1000])
+def test_tads_alone_are_not_compartments(depth):
     tad = np.cumsum(np.random.default_rng(0).random(600) < 0.1)
-    bins = poisson_map(1.0 + np.equal.outer(tad, tad), 1000)
+    bins = poisson_map(1.0 + np.equal.outer(tad, tad), depth)
     st.hic.compartments(bins)
     assert summary(bins)["evidence"].item() > 100
     assert not summary(bins)["detected"].any()

@@ -81,7 +81,7 @@ def spectrum(
         reaches_bulk = np.abs(values).min(initial=np.inf) < 1.1 * radius
         label = f"{isolated.sum()}{'' if reaches_bulk else ' or more'} isolated"
         ax.scatter(values.real[isolated], values.imag[isolated], s=18, color="C3", label=label)
-        ax.legend(frameon=False, loc="upper right", fontsize="small")
+        ax.legend(frameon=False, fontsize="small")
         ax.set_aspect("equal", adjustable="datalim")
     gamma = "" if np.isnan(row["gamma"]) else f", γ = {row['gamma']:.2f}"
     ax.set(xlabel="Re λ", ylabel="Im λ", title=plain(row["name"]) + gamma)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from sc_topo.core.compartments.background import cap_and_refit, fit_background
-from sc_topo.core.compartments.chain import Chain, far_contrast, fit_chain
+from sc_topo.core.compartments.chain import Chain, fit_chain
+from sc_topo.core.compartments.checkerboard import checkerboard
 from sc_topo.core.compartments.decay import GAP_BINS, band_edges, empty_runs
 from sc_topo.core.compartments.lanczos import dot
 from sc_topo.core.compartments.smooth import Residual, smooth
@@ -23,8 +24,8 @@ from sc_topo.core.types import Bools, Floats
 MIN_BINS = 20
 MIN_PAIRS = 20
 MIN_EVIDENCE = 2.0
-MIN_FAR_CONTRAST = 0.05
 TRACK_ROUNDS = 5
+GUIDED_SMOOTHING = 300_000  # base pairs
 
 # Lengths are in units of this many base pairs, or of one bin if that is larger.
 UNIT = 100_000
@@ -75,25 +76,30 @@ def call_compartments(
     chain = max(chains, key=lambda chain: chain.evidence)
 
     length = _smoothing_length(chain, 2 * background.observed.sum() / unmasked.sum(), unit)
+    guide = np.zeros(n) if track is None else standardise(track, unmasked)
+    if guide.any() and chain.evidence <= MIN_EVIDENCE:
+        # The chain's domain length is then noise, which would make alike cells look different.
+        length = min(length, max(1.0, GUIDED_SMOOTHING / bin_size))
     graded = standardise(residual.eigenvector(length), unmasked)
     # The two states help as far as the map is thin; a deep map's own grades are better.
     share = min(length / 2, 1) * _correlation(graded, standardise(chain.state, unmasked), unmasked)
     score = standardise(graded + share * chain.state, unmasked)
     score *= np.sign(score[np.abs(score).argmax()])
 
-    far, error = far_contrast(upper, background, chain.state, chain.flip)
-    if far + error < MIN_FAR_CONTRAST:  # the chain followed TADs, but the eigenvector may not have
-        far, error = far_contrast(upper, background, np.sign(score), chain.flip)
-    detected = chain.evidence > MIN_EVIDENCE and far + error >= MIN_FAR_CONTRAST
+    two_domains = 2 / chain.flip
+    board = checkerboard(upper, background, chain.state, two_domains)
+    if board.refuted:  # the chain followed TADs, but the eigenvector may not have
+        other = checkerboard(upper, background, np.sign(score), two_domains)
+        board = other if other.confirmed else board
+    detected = chain.evidence > MIN_EVIDENCE and not board.refuted
 
-    guide = np.zeros(n) if track is None else standardise(track, unmasked)
     score, track_weight = _guided(score, guide, residual, length) if guide.any() else (score, 0.0)
     return Call(
         score=np.where(unmasked, score, np.nan),
         detected=detected if raw else None,
         evidence=chain.evidence if raw else np.nan,
         contrast=chain.contrast,
-        far_contrast=far if error < 1 else np.nan,
+        far_contrast=board.far_contrast,
         oriented=bool(guide.any()),
         track_weight=track_weight,
     )

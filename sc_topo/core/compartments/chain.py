@@ -7,7 +7,7 @@ import numpy as np
 from sc_topo.core.compartments.background import Background
 from sc_topo.core.compartments.decay import band_pairs, band_product, fit_levels
 from sc_topo.core.compartments.lanczos import dot
-from sc_topo.core.compartments.triangle import Packed, Triangle, multiply, signed_diagonals
+from sc_topo.core.compartments.triangle import Packed, multiply
 from sc_topo.core.jit import kernel
 from sc_topo.core.types import Floats
 
@@ -96,21 +96,3 @@ def fit_chain(contacts: Packed, background: Background, state: Floats, flip: flo
         + np.sum(log_cosh + np.log1p(from_left * pull) - field * mean)
     )
     return Chain(mean, float(contrast), float(flip), float(evidence))
-
-
-def far_contrast(
-    upper: Triangle, background: Background, state: Floats, flip: float
-) -> tuple[float, float]:
-    """Return the contrast, and its standard error, between bins over two domain lengths apart.
-
-    Compartments keep their contrast there. TADs, which the chain would fit as gladly, lose it.
-    """
-    _, coverage, edges, decay, observed, pairs = background
-    far = edges[:-1] >= 2 / flip
-    # A regression of the contacts on state[i] * state[j], with an intercept for each band.
-    signed_pairs = band_pairs(coverage * state, edges)
-    signed = np.add.reduceat(signed_diagonals(upper, state), edges[:-1])
-    mean = fit_levels(signed_pairs, pairs)
-    spread = decay * (band_pairs(coverage * state**2, edges) - mean * signed_pairs)
-    information = max(spread[far].sum(), 1e-12)
-    return float((signed - mean * observed)[far].sum() / information), float(information**-0.5)
