@@ -182,6 +182,7 @@ TABLES = {
     "numbered across": NUMBERED.T.to_csv(index_label="GENE"),
     "repeated row": SMALL.to_csv() + SMALL[:1].to_csv(header=False),
     "annotated": SMALL.assign(batch="b1").set_index("batch", append=True).to_csv(),
+    "labelled at the end": SMALL.assign(kind="T cell").to_csv(),
     "trailing commas": SMALL.to_csv().replace("\n", ",\n"),
 }
 
@@ -195,6 +196,9 @@ def test_tables_are_turned_by_their_names(tmp_path, name):
 def test_tables_without_telling_names(data, tmp_path):
     assert read_cells(data / "unclear.csv", "rows").shape == COUNTS.shape
     assert read_cells(data / "unclear.csv", "columns").shape == COUNTS.shape[::-1]
+    SMALL.assign(Total=SMALL.sum(axis=1)).to_csv(tmp_path / "totals.csv")
+    with pytest.raises(ValueError, match="neither a cell nor a gene"):
+        read_cells(tmp_path / "totals.csv", None)
     SMALL.mask(np.eye(9, 6, dtype=bool)).to_csv(tmp_path / "holes.csv", na_rep="NA")
     with pytest.raises(ValueError, match=f"Row {SMALL.index[0]} has a missing .* column g0"):
         read_cells(tmp_path / "holes.csv", None)

@@ -95,7 +95,7 @@ def test_whole_file(read):
 
 
 def test_regions_and_band(read):
-    bins = read(regions=["X", "chr1:120k-150k", "1:15,000-60,000"], max_distance=30_000)
+    bins = read(regions=["X", ("chr1", 120_000, 150_000), "1:15,000-60,000"], max_distance=30_000)
     keep = np.r_[1:6, 12:15, 32:39]
     start = BINS["start"].to_numpy()
     band = CIS * (abs(start[:, None] - start) <= 30_000)
@@ -249,6 +249,7 @@ def test_memory_follows_the_band(tmp_path, monkeypatch):
 def test_pixel_sum_against_a_dense_sum(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     monkeypatch.setattr(pixel_sum, "_MERGE_AT", 10)
+    monkeypatch.setattr(pixel_sum, "_SLAB", 25)
     target = np.arange(24) // rng.integers(1, 3)
     size = target[-1] + 1
     target[rng.random(24) < 0.2] = -1

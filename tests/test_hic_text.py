@@ -182,7 +182,8 @@ def test_a_masked_first_bin_is_not_a_title(saved):
         np.testing.assert_array_equal(dense(st.hic.read(saved(text))), np.nan_to_num(masked))
 
 
-def test_three_rows_of_three(saved):
+def test_tiny_matrices(saved):
+    assert st.hic.read(saved("0 1 2 3\n1 0 1 2\n2 1 0 1\n3 2 1 0\n")).n_obs == 4
     assert dense(st.hic.read(saved("5 2 1\n2 6 3\n1 3 7\n")))[2].tolist() == [1, 3, 7]
     assert dense(st.hic.read(saved("0 0 4\n0 500 2\n500 500 9\n"))).tolist() == [[4, 2], [2, 9]]
 

@@ -26,6 +26,7 @@ _NUMBER = re.compile(
 # 1,234 is left out: its comma may mark thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
 _NO_DATA = re.compile(rb'[\s,;"]*$|\s*"?#(?!N/A)|(track|browser) +[A-Za-z]')
+_NOT_TEXT = "This is not UTF-8 text. Save it as a UTF-8 table or, if it is gzipped, name it .gz."
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 16, 100
 
 
@@ -85,7 +86,7 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError:
-        raise ValueError(f"{path}: This is not UTF-8 text. Save it as UTF-8.") from None
+        raise ValueError(f"{path}: {_NOT_TEXT}") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     except (FileNotFoundError, PermissionError, IsADirectoryError):
@@ -172,7 +173,7 @@ def _head(path: Path) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
     every_line = (line for block in blocks(path, _SAMPLE_BYTES) for line in block.splitlines())
     for number, line in enumerate(every_line):
         if b"\0" in line:
-            raise ValueError("This is not UTF-8 text. Save it as a UTF-8 table.")
+            raise ValueError(_NOT_TEXT)
         if holds_data(line):
             lines.append((number, line.decode()))
             size += len(line)
@@ -217,8 +218,10 @@ def _first_row(rows: list[list[str]]) -> tuple[int, list[str] | None, int]:
         if header is None and fits and len(rows) > index + 1 and _are_numeric_labels(row, width):
             header = row
         # A full row is data even with a mistake in it, or with a label and only empty cells.
-        elif 2 * numbers + full > usual_numbers or (
-            full and words <= usual_words and (numbers or (header and "" in row))
+        elif (
+            2 * numbers + full > usual_numbers
+            or (numbers > 1 and not words)
+            or (full and words <= usual_words and (numbers or (header and "" in row)))
         ):
             return index, header, width
         # The last row of names is the header, but names differ, unlike those in a row of units.
@@ -233,7 +236,7 @@ def _are_numeric_labels(row: list[str], width: int) -> bool:
         return len(row) >= 3 and is_even_series(row)
     if row[0] == "":
         return width >= 4 and is_even_series(row[1:])
-    return (width >= 5 and is_even_series(row[1:])) or row == ["0", "1", "2", "3"]
+    return width >= 5 and is_even_series(row[1:])
 
 
 def is_even_series(values: Sequence[str]) -> bool:

@@ -19,7 +19,7 @@ from sc_topo.core.types import Ints
 BLOCK_BYTES = 1 << 22
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _NOT_PLAIN = "is not a plain number. Write numbers as 1234.5, with no thousands separator"
-_ARROW_TYPES = {str: pa.dictionary(pa.int32(), pa.string()), bytes: pa.binary()}
+_ARROW_TYPES: dict[type, Any] = {str: pa.dictionary(pa.int32(), pa.string()), bytes: pa.binary()}
 
 
 class Names(NamedTuple):
@@ -30,11 +30,12 @@ class Names(NamedTuple):
 
 
 class Matrix(NamedTuple):
-    """A table of numbers, with the text that precedes each row. NaN stands for a missing value."""
+    """A table of numbers, with the text that labels each row. NaN stands for a missing value."""
 
     values: sparse.csr_matrix
     row_labels: list[list[str]]
     column_labels: list[str] | None
+    titles: list[str]  #: The header above the rows' labels.
 
     def without_repeats(self) -> "Matrix":
         """Drop the rows that repeat both the labels and the numbers of an earlier one."""
@@ -47,7 +48,7 @@ class Matrix(NamedTuple):
             numbers = values.indices[part].tobytes(), values.data[part].tobytes()
             first.setdefault((*label, *numbers), row)
         keep = list(first.values())
-        return Matrix(values[keep], [labels[row] for row in keep], self.column_labels)
+        return self._replace(values=values[keep], row_labels=[labels[row] for row in keep])
 
 
 def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any]]:
@@ -90,24 +91,29 @@ def read_all(layout: Layout, kinds: Mapping[int, type]) -> list[Any]:
     return columns
 
 
-def read_matrix(layout: Layout, *, labels: int = 0) -> Matrix:
-    """Read a table of numbers after its leading columns of text, which are at least `labels`."""
-    leading = range(min(layout.width - 1, 8))
-    labels = max([labels, *(index + 1 for index in leading if _is_label(layout, index))])
-    width = layout.width - labels
+def read_matrix(layout: Layout, *, lead: int = 0) -> Matrix:
+    """Read a table of numbers. Its first `lead` columns, and text near either side, are labels."""
+    if layout.header is not None and layout.header[0] == "":
+        lead = max(lead, 1)
+    every = range(layout.width)
+    sides = sorted({*every[:8], *every[-8:]})
+    labels = [index for index in sides if index < lead or not layout.is_numeric(index)]
+    numeric = [index for index in every if index not in labels]
+    if not numeric:
+        raise ValueError("No column holds plain numbers.")
     row_labels, strips = [], []
     for line, block in _body(layout):
-        names, cells = _cut_labels(layout, line, block, labels)
+        names, cells = _cut_labels(layout, line, block, labels, numeric)
         if not names:
             continue
         values = _parse_numbers(b"\n".join([*cells, b""]), layout.decimal)
-        if values is None or len(values) != len(names) * width:
-            kinds = dict.fromkeys(range(labels, layout.width), float)
-            raise _bad_value(layout, _rows(layout, line, block), kinds)
-        strips.append(sparse_rows(values.reshape(-1, width)))
+        if values is None or len(values) != len(names) * len(numeric):
+            raise _bad_value(layout, _rows(layout, line, block), dict.fromkeys(numeric, float))
+        strips.append(sparse_rows(values.reshape(len(names), -1)))
         row_labels += names
-    header = None if layout.header is None else layout.header[labels:]
-    return Matrix(sparse.vstack(strips, format="csr"), row_labels, header)
+    titles = [layout.header[index] if layout.header else "" for index in labels]
+    header = None if layout.header is None else [layout.header[index] for index in numeric]
+    return Matrix(sparse.vstack(strips, format="csr"), row_labels, header, titles)
 
 
 def sparse_rows(dense: NDArray[Any]) -> sparse.csr_matrix:
@@ -116,11 +122,6 @@ def sparse_rows(dense: NDArray[Any]) -> sparse.csr_matrix:
     columns = np.broadcast_to(np.arange(dense.shape[1], dtype=np.int32), dense.shape)[filled]
     indptr = np.append(0, np.count_nonzero(filled, axis=1).cumsum())
     return sparse.csr_matrix((dense[filled], columns, indptr), shape=dense.shape)
-
-
-def _is_label(layout: Layout, index: int) -> bool:
-    unnamed_first = index == 0 and layout.header is not None and layout.header[0] == ""
-    return unnamed_first or not layout.is_numeric(index)
 
 
 def _body(layout: Layout) -> Iterator[tuple[int, bytes]]:
@@ -157,8 +158,8 @@ def _rows(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, 
         if len(fields) < needed or any(fields[layout.width :]):
             raise ValueError(
                 f"Line {number} has {len(fields)} of the table's {layout.width} fields: "
-                f"{line[:60].decode(errors='replace')!r}. The file is truncated, or that line "
-                "does not belong in it."
+                f"{line[:60].decode(errors='replace')!r}. If the file is not truncated, "
+                "remove that line or fill it in."
             )
         yield number, (fields + [""] * layout.width)[: layout.width]
 
@@ -207,30 +208,33 @@ def _read_options(names: Collection[str]) -> Any:
 
 
 def _cut_labels(
-    layout: Layout, first_line: int, block: bytes, labels: int
+    layout: Layout, first_line: int, block: bytes, labels: list[int], numeric: list[int]
 ) -> tuple[list[list[str]], list[bytes]]:
     """Return each row's labels, and its numbers written one to a line."""
     mark = layout.separator.encode()
     label = rb'(?:"[^"]*"|[^"%b]*)%b' % (mark, mark)
-    prefix = re.compile(b"(?:%b){%d}" % (label, labels))
+    prefix = re.compile(b"(?:%b){%d}" % (label, numeric[0]))
     header = layout.header and layout.header[-1].encode()
     names, cells = [], []
     for number, line in enumerate(block.splitlines(), first_line):
         match = prefix.match(line)
         numbers = line[match.end() :] if match else b""
         plain = (
-            numbers.count(mark) == layout.width - labels - 1
+            len(labels) == numeric[0]
+            and numbers.count(mark) == len(numeric) - 1
             and b'"' not in numbers
             and not (header and line.endswith(header))
             and holds_data(line)
         )
         if match and plain:
-            names.append(split(match[0].decode(), layout.separator)[:labels] if labels else [])
+            names.append(
+                split(match[0].decode(), layout.separator)[: len(labels)] if labels else []
+            )
             cells.append(numbers.replace(mark, b"\n"))
             continue
         for _, fields in _rows(layout, number, line):
-            names.append(fields[:labels])
-            cells.append("\n".join(fields[labels:]).encode())
+            names.append([fields[index] for index in labels])
+            cells.append("\n".join([fields[index] for index in numeric]).encode())
     return names, cells
 
 

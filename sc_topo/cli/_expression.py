@@ -20,6 +20,7 @@ from sc_topo.cli._common import kind_of
 _CELL_COLUMN = re.compile(r"(cell|barcode|sample|spot)s?[ _.]?(id|name|barcode)?s?", re.I)
 _GENE_COLUMN = re.compile(r"(gene|feature|symbol|ensembl|entrez)s?[ _.]?(id|name|symbol)?s?", re.I)
 _OTHER_COLUMN = re.compile(r"id|index|name|x|unnamed: 0|length|start|end", re.I)
+_TOTAL = re.compile(r"(grand )?(total|sum)s?", re.I)
 _CELL = re.compile(r".*[ACGT]{12}.*|(?i:cell[ _.-]?\d+)")
 _GENE = re.compile(
     r"ENS[A-Z]*G\d{6}.*|FBgn\d+|WBGene\d+|AT\dG\d{5}|gene[ _.-]?\d+|MT[-.](ND|CO|ATP)\d"
@@ -73,8 +74,8 @@ def read_table(path: Path, cells: str | None) -> AnnData:
     layout = _with_numeric_header(layout_of(path))
     if not layout.sample:
         raise ValueError("There are no rows of numbers.")
-    whole = read_matrix(layout, labels=_name_columns(layout))
-    values, labels, header = whole.without_repeats()
+    whole = read_matrix(layout, lead=_name_columns(layout))
+    values, labels, header, titles = whole.without_repeats()
     if repeats := len(whole.row_labels) - len(labels):
         log.warning(f"{path}: {repeats:,} rows repeat an earlier one, and are read once.")
     lead = len(labels[0])
@@ -89,8 +90,9 @@ def read_table(path: Path, cells: str | None) -> AnnData:
     if (values.data.astype(np.float32) == values.data).all():
         values = values.astype(np.float32)
 
-    titles = layout.header[:lead] if layout.header else []
     names = [row[0] for row in labels] if lead else [str(n) for n in range(len(labels))]
+    for name in filter(_TOTAL.fullmatch, [names[-1], *(header or [])[-1:]]):
+        raise ValueError(f"{name!r} is neither a cell nor a gene. Remove that row or column.")
     rows = pd.DataFrame([row[1:] for row in labels], pd.Index(names))
     rows.columns = [_column_name(titles, index) for index in range(1, lead)]
     columns = pd.DataFrame(index=header or [str(n) for n in range(values.shape[1])])
@@ -127,7 +129,7 @@ def _name_columns(layout: Layout) -> int:
 
 
 def _column_name(titles: list[str], index: int) -> str:
-    title = titles[index].replace("/", "_") if titles else ""
+    title = titles[index].replace("/", "_")
     return title if title and titles.count(titles[index]) == 1 else f"column_{index + 1}"
 
 

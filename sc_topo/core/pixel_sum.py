@@ -11,6 +11,8 @@ from sc_topo.core.pixels import storage_dtype, wrap_csr
 from sc_topo.core.types import Ints, Ints32
 
 _MERGE_AT = 1 << 22
+#: Pieces are joined to this size, as only large arrays go back to the system when freed.
+_SLAB = 1 << 24
 
 
 class PixelSum:
@@ -25,6 +27,7 @@ class PixelSum:
         # What is in order: the pixels in each row, and their columns and values piece by piece.
         self._lengths = np.zeros(len(reach), np.int64)
         self._pieces: list[tuple[Ints32, NDArray[Any]]] = []
+        self._slabs = self._loose = 0  # the joined pieces, and the pixels after them
         self._last = (-1, -1)
         self._pending: list[tuple[Ints32, Ints32, NDArray[Any]]] = []
         self._room = _MERGE_AT
@@ -48,7 +51,7 @@ class PixelSum:
         if ordered and not self._pending and (i[0], j[0]) > self._last:
             edges = i.searchsorted(np.arange(i[0], i[-1] + 2, dtype=np.int32))
             self._lengths[i[0] : i[-1] + 1] += np.diff(edges)
-            self._pieces.append((j, x))
+            self._append(j, x)
             self._last = (i[-1], j[-1])
             return
         self._pending.append((i, j, x))
@@ -77,6 +80,14 @@ class PixelSum:
             done += len(columns)
         return wrap_csr(indptr, indices, data)
 
+    def _append(self, columns: Ints32, values: NDArray[Any]) -> None:
+        self._pieces.append((columns, values))
+        self._loose += len(columns)
+        if self._loose >= _SLAB:
+            columns, values = map(np.concatenate, zip(*self._pieces[self._slabs :], strict=True))
+            self._pieces[self._slabs :] = [(columns, values)]
+            self._slabs, self._loose = self._slabs + 1, 0
+
     def _merge(self) -> None:
         """Sort the pending pixels in. Waiting until they match the rest keeps the work linear."""
         shape = (len(self._reach),) * 2
@@ -90,6 +101,7 @@ class PixelSum:
         self._lengths = np.diff(total.indptr).astype(np.int64)
         values = total.data.astype(storage_dtype(total.data), copy=False)
         self._pieces = [(total.indices.astype(np.int32, copy=False), values)]
+        self._slabs, self._loose = 1, 0
         self._last = (int(np.flatnonzero(self._lengths)[-1]), int(total.indices[-1]))
         self._room = max(_MERGE_AT, total.nnz // 2)
 

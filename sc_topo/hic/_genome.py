@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,11 +68,14 @@ def as_view(view: View, known: Sequence[str], *, skip_unknown: bool = False) -> 
                 f"A table of regions needs chrom, start and end; it has {listing(view.columns)}."
             )
         columns = ["chrom", "start", "end", *(["name"] if "name" in view else [])]
-        items = list(view[columns].itertuples(index=False))
-    elif isinstance(view, str) or (len(view) == 3 and isinstance(view[1], Real)):
+        items: list[Any] = list(view[columns].itertuples(index=False))
+    elif isinstance(view, str) or not isinstance(view, Iterable):
         items = [view]
     else:
         items = list(view)
+        if len(items) == 3 and isinstance(items[0], str) and isinstance(items[1], Real):
+            items = [items]
+    items = [str(item) if isinstance(item, Integral) else item for item in items]
     # Some contigs have a colon in their names, so a whole name is tried first.
     whole = match_chroms((item for item in items if isinstance(item, str)), known)
     rows = [_region(item, whole) for item in items]

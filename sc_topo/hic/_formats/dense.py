@@ -52,7 +52,7 @@ def open_dense(layout: Layout, options: Options) -> StoredMap:
 def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]]:
     """Return the matrix with its rows in the order of its columns, and its bins' labels."""
     too_tall = table.column_labels is not None and table.values.shape[0] > table.values.shape[1]
-    values, row_labels, header = table.without_repeats() if too_tall else table
+    values, row_labels, header, _ = table.without_repeats() if too_tall else table
     height, width = values.shape
     blank = layout.width - 1 - max(layout.data_columns(), default=0)
     for lead in range(max(0, width - height - blank), width - height + 1):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from sc_topo._logging import log
 from sc_topo._text import Layout, Names, layout_of, naming, read_all, read_columns
@@ -235,6 +236,9 @@ def _distinct(one: Ints, other: Ints, values: NDArray[Any], bins: pd.DataFrame) 
     key = rows.astype(np.int64) * len(bins) + columns
     if (key[1:] > key[:-1]).all():
         return rows, columns, values
+    upper = sparse.csr_matrix((values, (rows, columns)), (len(bins),) * 2).tocoo()  # a quick sort
+    if upper.nnz == len(values):
+        return upper.row, upper.col, upper.data
     order = key.argsort(kind="stable")
     key, values, below = key[order], values[order], (one > other)[order]
     again = np.flatnonzero(key[1:] == key[:-1])
