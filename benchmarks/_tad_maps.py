@@ -52,7 +52,7 @@ def insulation(path, windows=(4, 10), nproc=1):
     stored = cooler.Cooler(str(path))
     widths = [window * int(stored.binsize) for window in windows]
     with warnings.catch_warnings(action="ignore"):
-        table = cooltools.insulation(stored, widths, nproc=nproc)
+        table = cooltools.insulation(stored, widths, ignore_diags=2, nproc=nproc)
     middles = ((table["start"] + table["end"]) // 2).to_numpy()
     return [middles[table[f"is_boundary_{width}"]] for width in widths]
 

@@ -99,7 +99,9 @@ def planted(resolution, depth):
     )
     st.hic.tec_o(bins)
     found, truth, slack = boundaries(bins, 2), boundaries(bins, 2, "truth"), max(resolution, 25_000)
-    return f"{share_near(found, truth, slack):.2f} / {share_near(truth, found, slack):.2f}"
+    top = st.metrics.overlapping_ratio(bins, bins.uns["truth"]["domains"])
+    scores = top, share_near(found, truth, slack), share_near(truth, found, slack)
+    return " / ".join(f"{score:.2f}" for score in scores)
 
 
 def main():

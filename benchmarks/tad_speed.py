@@ -12,6 +12,7 @@ import cooler
 import matplotlib.pyplot as plt
 from _tad_maps import bulk_map, insulation, print_table, write_cooler
 from _timing import best_time
+from joblib import cpu_count
 
 import sc_topo as st
 
@@ -37,7 +38,8 @@ def from_file(name, path):
 
     ours, band = best_time(call), best_time(lambda: call(max_distance=3_000_000))
     pixels = best_time(lambda: cooler.Cooler(str(path)).pixels()[:], repeats=2)
-    peer = best_time(lambda: insulation(path, windows=[10]), repeats=1)
+    nproc = min(cpu_count(), len(cooler.Cooler(str(path)).chromnames))
+    peer = best_time(lambda: insulation(path, windows=[10], nproc=nproc), repeats=1)
     millions = f"{cooler.Cooler(str(path)).info['nnz'] / 1e6:.1f}"
     return name, millions, ours, band, pixels, peer, ours / pixels, f"{peer / ours:.1f}"
 

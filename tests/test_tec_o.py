@@ -113,6 +113,12 @@ def test_planted_boundaries_are_found(genome, objective):
         assert share_near(truth, found, 25_000) > 0.9
 
 
+@pytest.mark.parametrize("resolution", [5_000, 25_000, 100_000])
+def test_the_top_level_is_the_planted_one_at_any_resolution(resolution):
+    bins = st.datasets.simulate_genome({"c": 20_000_000}, resolution=resolution, random_state=5)
+    assert st.metrics.overlapping_ratio(called(bins), bins.uns["truth"]["domains"]) > 0.9
+
+
 @pytest.mark.parametrize("resolution", [2_000, 10_000, 100_000])
 def test_flat_domains_are_found_whole_at_any_resolution(resolution, monkeypatch):
     monkeypatch.setattr(_genome, "SUB_TAD_GAIN", 1)

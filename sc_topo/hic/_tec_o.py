@@ -73,7 +73,7 @@ def tec_o(
         domains. For modularity, `alpha1` is the resolution γ.
     scale
         The length in base pairs that stands in for the region's, so that domains do not grow
-        with the region. Top-level domains are about a tenth of it. `"auto"` is 5 Mb or 50 bins,
+        with the region. Top-level domains are about a seventh of it. `"auto"` is 5 Mb or 50 bins,
         whichever is longer, and `None` for an unplaced map. `None` is the region itself.
     max_size
         The longest domain in base pairs. Contacts over longer distances are not used. `"auto"`

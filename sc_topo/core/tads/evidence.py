@@ -83,7 +83,8 @@ def contrasts(
 
 def _is_peak(z: Floats, window: int) -> Bools:
     # Ties must not hang on rounding, or a mirrored map could give other peaks.
-    return np.greater_equal(z, _running_max(z, window // 4) - 1e-9 * abs(z))
+    highest: Floats = _running_max(z, window // 4)
+    return np.asarray(z >= highest - 1e-9 * abs(z))
 
 
 def _running_max(values: NDArray[Any], radius: int) -> NDArray[Any]:

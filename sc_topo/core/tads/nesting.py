@@ -15,6 +15,8 @@ from sc_topo.core.types import Floats, Ints
 SHRINK = 6
 #: Contacts closer than this share of the scale count for less: 200 kb at 5 Mb.
 RAMP = 0.04
+#: The steepest decay with distance that is left as it is, as the exponent of a power law.
+MAX_SLOPE = 1.1
 #: The boundary test looks this share of the scale to either side: 100 kb at 5 Mb.
 WINDOW = 0.02
 MAX_WINDOW = 250
@@ -146,14 +148,15 @@ class _Solver:
 
     def _graph(self, cuts: Ints, next_wall: Ints, depth: int) -> tuple[Chain, float]:
         """Return the graph of the runs between `cuts`, and the objective's `G`."""
-        positions, distances = self.positions[cuts], np.arange(self.band.reach + 1)
+        positions = self.positions[cuts]
         if self.settings.scale is None:
             stops = np.full(len(next_wall), positions[-1])
-            chain = chain_of(self.band, positions, stops, np.ones(len(distances)), self.checkpoint)
+            chain = chain_of(
+                self.band, positions, stops, np.ones(self.band.reach + 1), self.checkpoint
+            )
             return chain, float(chain.volume.sum())
         scale = self.settings.scale / SHRINK**depth
-        # Large bins lose near contacts to the main diagonal. The ramp takes them from small ones.
-        ramp = np.minimum(1.0, distances / (RAMP * scale))
+        ramp = distance_weights(self.decay, RAMP * scale)
         chain = chain_of(self.band, positions, self.positions[next_wall], ramp, self.checkpoint)
         # Balanced bins have equal volumes; counted ones would sag near the region's ends.
         bin_volume = 2 * float(self.decay @ ramp)
@@ -189,6 +192,22 @@ class _Solver:
                 "max_size. Ask for more domains, or raise max_size."
             )
         return found._replace(edges=cuts[found.edges])
+
+
+def distance_weights(decay: Floats, knee: float) -> Floats:
+    """Return how much a contact counts at each distance, given the mean contacts there.
+
+    Large bins lose their near contacts to the main diagonal. Weights that rise up to the `knee`
+    take them from small bins too, so that all bin sizes give the same domains. A steep decay
+    would shrink the domains, and is tilted back.
+    """
+    x = np.arange(len(decay)) / knee
+    fitted = (x >= 0.5) & (x <= 5) & (decay > 0)
+    tilt = 0.0
+    if fitted.sum() >= 3:
+        slope = -np.polyfit(np.log(x[fitted]), np.log(decay[fitted]), 1, w=x[fitted] ** -0.5)[0]
+        tilt = min(max(slope - MAX_SLOPE, 0.0), 1.0)
+    return np.asarray(np.minimum(x, 1) * np.minimum(x, 5) ** tilt)
 
 
 def _gaps(bins: Ints, long_gap: int) -> Ints:
