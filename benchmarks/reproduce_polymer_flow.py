@@ -51,7 +51,8 @@ def compare_operators(ax, maps):
     table.plot(
         ax=ax, style=["o-"] * 5 + ["k:"], ms=3, xlabel="$w_{out}$", ylabel="share of bins right"
     )
-    ax.legend(fontsize="x-small", frameon=False, loc=(0.62, 0.2))
+    ax.set_ylim(0.38, 1.02)
+    ax.legend(fontsize="x-small", frameon=False, loc="lower left", ncols=2)
     return table
 
 

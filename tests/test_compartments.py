@@ -185,8 +185,9 @@ def test_refusals_write_nothing(genome, call):
     before = list(genome.obs), list(genome.uns)
     with pytest.raises(KeyError, match="neither a file nor a column"):
         call(genome, track="cpg")
-    with pytest.raises(ValueError, match="key_added"):
-        call(genome, key_added="a/b")
+    for key in ("a/b", "weight"):
+        with pytest.raises(ValueError, match="key_added"):
+            call(genome, key_added=key)
     genome.uns["hic"]["max_distance"] = 10**6
     with pytest.raises(ValueError, match="max_distance"):
         call(genome)

@@ -82,11 +82,18 @@ def simulate_polymer(
     if not isinstance(size, Integral) or not 2 <= n_bins <= MAX_BINS:
         raise ValueError(f"n_bins must be a whole number from 2 to {MAX_BINS:,}; got {n_bins!r}.")
 
+    highest = max(w_in, w_out)
+    chance = highest * np.arange(1.0, n_bins) ** -exponent
+    if (expected := chance @ np.arange(n_bins - 1.0, 0, -1)) > MAX_EDGES:
+        raise ValueError(
+            f"That map would have {expected:,.0f} contacts; the limit is {MAX_EDGES:,}. Use fewer "
+            "bins or a larger exponent."
+        )
+
     rng = np.random.default_rng(random_state)
     is_a = _segments(n_bins, mean_length, lengths, rng) if active is None else np.asarray(active)
     # Draw at the higher rate everywhere, then thin out the pairs that have the lower one.
-    highest = max(w_in, w_out)
-    left, right = _pairs(highest * np.arange(1.0, n_bins) ** -exponent, rng)
+    left, right = _pairs(chance, rng)
     kept = highest * rng.random(len(left)) < np.where(is_a[left] == is_a[right], w_in, w_out)
     upper = coo_matrix((np.ones(kept.sum(), np.int32), (left[kept], right[kept])), (n_bins,) * 2)
     bins = from_matrix(upper, chrom=chrom, resolution=resolution)
@@ -106,11 +113,6 @@ def _pairs(chance: Floats, rng: np.random.Generator) -> tuple[Ints, Ints]:
     n_bins = len(chance) + 1
     separations = np.arange(1, n_bins)
     room = n_bins - separations
-    if (expected := np.sum(room * chance)) > MAX_EDGES:
-        raise ValueError(
-            f"That map would have {expected:,.0f} contacts; the limit is {MAX_EDGES:,}. Use fewer "
-            "bins or a larger exponent."
-        )
     counts = rng.binomial(room, chance)
     filled = np.flatnonzero(counts)
     left = [rng.choice(room[k], counts[k], replace=False, shuffle=False) for k in filled]

@@ -16,7 +16,7 @@ from sc_topo.hic._cell_sources import Cell, placed, union_of
 from sc_topo.hic._compartments import call_region
 from sc_topo.hic._flow_regions import FlowOptions, flow_region
 from sc_topo.hic._genome import View
-from sc_topo.hic._sides import bin_widths, join_scores
+from sc_topo.hic._sides import bin_widths, join_scores, same_bins
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -97,7 +97,7 @@ def survey_batch(job: Job, samples: Sequence[list[Cell]]) -> pd.DataFrame:
             raise
         except Exception:  # it is reported when the cell is called
             continue
-        if bin_widths(obs).max() == width:
+        if bin_widths(obs).max() == width and not same_bins(union, obs):
             union = union_of([union, obs])
     return union
 

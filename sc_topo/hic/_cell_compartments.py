@@ -234,7 +234,15 @@ def _run(
     batches = [samples[first : first + size] for first in range(0, len(samples), size)]
     results: Any = spread(work, batches, executor, n_jobs, is_brief=cost * n_cells < _BRIEF_BINS)
     with closing(results):
-        yield from progress(results, total=len(batches), label=label, unit="batch")
+        # Each result comes once for each of its samples, so that the bar counts cells.
+        steps = (
+            (k, result)
+            for result, batch in zip(results, batches, strict=True)
+            for k in range(len(batch))
+        )
+        unit = "cell" if n_cells == len(samples) else "group"
+        shown = progress(steps, total=len(samples), label=label, unit=unit)
+        yield from (result for k, result in shown if k == 0)
 
 
 def _quality(

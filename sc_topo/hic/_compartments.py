@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy.sparse import csr_matrix
 
 from sc_topo._logging import log, progress
-from sc_topo._slots import check_key, params, write_slots
+from sc_topo._slots import params, write_slots
 from sc_topo.core.compartments.caller import MIN_BINS, UNIT, Call, call_compartments
 from sc_topo.core.parallel import thread_map, worker_count
 from sc_topo.core.types import Bools, Floats, Ints
@@ -22,6 +22,7 @@ from sc_topo.hic._bins import (
 from sc_topo.hic._genome import View
 from sc_topo.hic._sides import (
     bin_widths,
+    check_result_key,
     join_scores,
     region_table,
     rows_of,
@@ -50,7 +51,8 @@ def compartments(
     Each region is solved alone. A two-state chain model tests for compartments and finds long
     domains in thin data, and a smoothed eigenvector grades them. There is nothing to tune.
 
-    Give a `track` for a single cell: its strongest two-state pattern is mostly not A/B.
+    Give a `track` for a single cell: its strongest two-state pattern is mostly not A/B. See
+    :doc:`/methods/compartments`.
 
     Parameters
     ----------
@@ -97,7 +99,7 @@ def compartments(
     >>> bins = st.hic.read("sample.mcool", resolution=100_000)
     >>> st.hic.compartments(bins, track="hg38.fa")
     """
-    check_key(key_added)
+    check_result_key(key_added)
     workers = worker_count(n_jobs)
     require_far_contacts(bins, "Calling compartments")
     found = regions(bins, view_df)

@@ -1,12 +1,14 @@
 """The polymer non-backtracking flow of Polovnikov et al. (2020)."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
 from sc_topo._logging import progress
-from sc_topo._slots import check_key, params, write_slots
+from sc_topo._slots import params, write_slots
 from sc_topo.core.compartments.decay import band_edges
 from sc_topo.core.compartments.flow import Gamma, is_isolated
 from sc_topo.core.compartments.operators import (
@@ -16,6 +18,7 @@ from sc_topo.hic._bins import contact_matrix, regions, require_far_contacts
 from sc_topo.hic._flow_regions import Flow, FlowOptions, flow_region
 from sc_topo.hic._genome import View
 from sc_topo.hic._sides import (
+    check_result_key,
     join_scores,
     region_table,
     same_bins,
@@ -51,7 +54,7 @@ def polymer_flow(
         - \gamma \frac{A_{kl} P_{jl}}{d_j d_l}.
 
     On real cells that vector tends to sit on a few bins. To call A/B compartments, use
-    :func:`~sc_topo.hic.compartments`.
+    :func:`~sc_topo.hic.compartments`. See :doc:`/methods/polymer_flow`.
 
     Parameters
     ----------
@@ -105,7 +108,7 @@ def polymer_flow(
     >>> st.hic.polymer_flow(bins, exponent=1)
     >>> st.pl.spectrum(bins)
     """
-    check_key(key_added)
+    check_result_key(key_added)
     options = FlowOptions(operator, exponent, gamma, n_eigenvalues)
     require_far_contacts(bins, "The polymer flow")
     found = regions(bins, view_df)
@@ -154,26 +157,25 @@ def polymer_flow(
 
 def _details(summary: pd.DataFrame, flows: list[Flow]) -> dict[str, pd.DataFrame]:
     """Return the tables that have several rows per region, but not empty ones."""
-
-    def table(**columns: list[NDArray[np.generic]]) -> pd.DataFrame:
-        lengths = [len(part) for part in next(iter(columns.values()))]
-        joined = {name: np.concatenate(parts) for name, parts in columns.items()}
-        return pd.DataFrame({"name": summary["name"].array.repeat(lengths)} | joined)
-
     firsts = [band_edges(1, len(flow.decay))[:-1] for flow in flows]
-    tables = {
-        "gamma": table(gamma=[np.array(flow.split.gammas) for flow in flows]),
-        "decay": table(
-            separation=list(firsts),
-            probability=[flow.decay[first] for flow, first in zip(flows, firsts, strict=True)],
-        ),
-        "spectrum": table(
-            real=[flow.spectrum.real for flow in flows],
-            imag=[flow.spectrum.imag for flow in flows],
-            isolated=[is_isolated(flow.spectrum, flow.split.bulk_radius) for flow in flows],
-        ),
+    parts: dict[str, dict[str, list[NDArray[Any]]]] = {
+        "gamma": {"gamma": [np.array(flow.split.gammas) for flow in flows]},
+        "decay": {
+            "separation": firsts,
+            "probability": [flow.decay[first] for flow, first in zip(flows, firsts, strict=True)],
+        },
+        "spectrum": {
+            "real": [flow.spectrum.real for flow in flows],
+            "imag": [flow.spectrum.imag for flow in flows],
+            "isolated": [is_isolated(flow.spectrum, flow.split.bulk_radius) for flow in flows],
+        },
     }
-    return {name: rows for name, rows in tables.items() if len(rows)}
+    tables = {}
+    for key, columns in parts.items():
+        if any(lengths := [len(part) for part in next(iter(columns.values()))]):
+            joined = {name: np.concatenate(each) for name, each in columns.items()}
+            tables[key] = pd.DataFrame({"name": summary["name"].array.repeat(lengths)} | joined)
+    return tables
 
 
 def _check_background(bins: AnnData, background: AnnData | None, exponent: float | None) -> None:

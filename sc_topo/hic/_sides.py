@@ -8,12 +8,20 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._logging import log
+from sc_topo._slots import check_key
 from sc_topo.core.types import Bools, Floats, Ints
 from sc_topo.hic._bins import Region
 from sc_topo.hic._genome import listing
 from sc_topo.hic._tracks import Track
 
 SIDES = "A", "B", "1", "2"
+
+
+def check_result_key(key: str) -> None:
+    """Refuse a `key_added` that cannot be stored, or that names a part of the bin table."""
+    check_key(key)
+    if key in ("chrom", "start", "end", "weight", "hic"):
+        raise ValueError(f"key_added={key!r} would overwrite the bin table. Choose another.")
 
 
 def usable_bins(bins: AnnData) -> Bools:
@@ -67,7 +75,8 @@ def side_labels(
     codes[np.isnan(score)] = -1
     pairs = [pair for pair in (0, 1) if (codes // 2 == pair).any()] or [1]
     sides = [side for pair in pairs for side in SIDES[2 * pair : 2 * pair + 2]]
-    return pd.Categorical.from_codes(codes, SIDES).set_categories(sides)
+    codes[codes >= 0] -= 2 * pairs[0]
+    return pd.Categorical.from_codes(codes, sides)
 
 
 def region_table(bins: AnnData, found: Sequence[Region], **columns: Any) -> pd.DataFrame:
@@ -86,5 +95,5 @@ def region_table(bins: AnnData, found: Sequence[Region], **columns: Any) -> pd.D
 
 def warn_about(summary: pd.DataFrame, where: Any, message: str) -> None:
     """Log `message`, with the names of the regions `where` it holds in place of its braces."""
-    if len(names := summary["name"][where]):
-        log.warning(message.format(listing(names)))
+    if where.any():
+        log.warning(message.format(listing(summary["name"][where])))

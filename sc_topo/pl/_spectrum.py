@@ -75,13 +75,13 @@ def spectrum(
     ax.axhline(0, color="0.85", lw=0.8, zorder=0)
     ax.scatter(values.real[~isolated], values.imag[~isolated], s=10, color="0.35", linewidths=0)
     if not np.isnan(radius):
-        ax.add_patch(
-            Circle((0, 0), radius, color="0.92", zorder=0, label=f"bulk, r = {radius:.2f}")
-        )
+        ax.add_patch(Circle((0, 0), radius, color="0.92", zorder=0))
+        ax.scatter(values.real[isolated], values.imag[isolated], s=18, color="C3", linewidths=0)
         reaches_bulk = np.abs(values).min(initial=np.inf) < 1.1 * radius
-        label = f"{isolated.sum()}{'' if reaches_bulk else ' or more'} isolated"
-        ax.scatter(values.real[isolated], values.imag[isolated], s=18, color="C3", label=label)
-        ax.legend(frameon=False, fontsize="small")
+        count = f"{isolated.sum()}{'' if reaches_bulk else ' or more'} isolated"
+        note = f"{count}\nbulk radius {radius:.2f}"
+        ax.text(0.98, 0.98, note, ha="right", va="top", size="small", transform=ax.transAxes)
+        ax.margins(0.12)
         ax.set_aspect("equal", adjustable="datalim")
     gamma = "" if np.isnan(row["gamma"]) else f", γ = {row['gamma']:.2f}"
     ax.set(xlabel="Re λ", ylabel="Im λ", title=plain(row["name"]) + gamma)

@@ -46,7 +46,7 @@ def saddle_sums(matrix: csr_matrix, groups: Ints, n_groups: int) -> tuple[Floats
     expects_some = (background.decay > 0).astype(np.float64)
     partners = (band_product(expects_some, edges, 1.0 * (groups == k)) for k in range(n_groups))
     pairs = np.array([np.bincount(groups[usable], each[usable], n_groups) for each in partners])
-    return ratios + ratios.T, pairs
+    return ratios + ratios.T, pairs.astype(np.float64)
 
 
 @kernel
