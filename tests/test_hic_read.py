@@ -76,6 +76,7 @@ def read(request, files, monkeypatch):
     monkeypatch.setattr("sc_topo.hic._formats.cool.CHUNK", 50)
     monkeypatch.setattr("sc_topo.hic._formats.stored.CHUNK", 50)
     monkeypatch.setattr("sc_topo.hic._formats.juicer._STRIP", 3)
+    monkeypatch.setattr("sc_topo.hic._formats.juicer._STRIP_PIXELS", 10)
     monkeypatch.setattr("sc_topo._text.parse.BLOCK_BYTES", 2000)
     monkeypatch.setattr(pixel_sum, "_MERGE_AT", 60)
     path, options = files[request.param]

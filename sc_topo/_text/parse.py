@@ -19,7 +19,11 @@ from sc_topo.core.types import Ints
 BLOCK_BYTES = 1 << 22
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _NOT_PLAIN = "is not a plain number. Write numbers as 1234.5, with no thousands separator"
-_ARROW_TYPES: dict[type, Any] = {str: pa.dictionary(pa.int32(), pa.string()), bytes: pa.binary()}
+_ARROW_TYPES: dict[type, Any] = {
+    str: pa.dictionary(pa.int32(), pa.string()),
+    bytes: pa.binary(),
+    float: pa.float64(),
+}
 
 
 class Names(NamedTuple):
@@ -60,16 +64,22 @@ def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any
     for index in (index for index, kind in kinds.items() if kind is int):
         for field in filter(_THOUSANDS.fullmatch, layout.column(index)):
             raise ValueError(f"Column {index + 1}: {field!r} {_NOT_PLAIN}.")
+    integers = True
     for line, block in _body(layout):
         # Arrow knows neither comments nor runs of blanks, so a block with them is tidied first.
         commented = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
-        columns = None if commented else _parse_columns(block, layout, kinds, layout.separator)
+        columns = None
+        if integers and not commented:
+            columns = _parse_columns(block, layout, kinds, layout.separator, pa.int64())
+        if columns is None and not commented:
+            integers = False  # R writes 1e+05 among the digits
+            columns = _parse_columns(block, layout, kinds, layout.separator, pa.float64())
         if columns is None:
             rows = list(_rows(layout, line, block))
             if not rows:
                 continue
             tidy = "".join("\x1f".join(fields) + "\n" for _, fields in rows).encode()
-            columns = _parse_columns(tidy, layout, kinds, "\x1f")
+            columns = _parse_columns(tidy, layout, kinds, "\x1f", pa.float64())
             if columns is None:
                 raise _bad_value(layout, rows, kinds)
         yield columns
@@ -165,10 +175,11 @@ def _rows(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, 
 
 
 def _parse_columns(
-    block: bytes, layout: Layout, kinds: Mapping[int, type], separator: str
+    block: bytes, layout: Layout, kinds: Mapping[int, type], separator: str, int_as: pa.DataType
 ) -> list[Any] | None:
     """Return a block's columns, or `None` if it is not a plain table of those kinds."""
-    types = {str(index): _ARROW_TYPES.get(kind, pa.float64()) for index, kind in kinds.items()}
+    arrow = _ARROW_TYPES | {int: int_as}
+    types = {str(index): arrow[kind] for index, kind in kinds.items()}
     try:
         table = csv.read_csv(
             pa.BufferReader(block),
@@ -193,7 +204,7 @@ def _parse_columns(
             column = Names(names, column.indices.to_numpy())
         elif kind is not bytes:
             column = column.to_numpy(zero_copy_only=False)
-        if kind is int:
+        if kind is int and column.dtype.kind == "f":
             with np.errstate(invalid="ignore"):
                 written, column = column, column.astype(np.int64)
             if (column != written).any():

@@ -12,7 +12,6 @@ import numpy as np
 from sc_topo._logging import progress
 from sc_topo.core.types import Floats, Ints
 from sc_topo.hic._formats.stored import (
-    CHUNK,
     Options,
     Pixels,
     StoredMap,
@@ -24,6 +23,7 @@ from sc_topo.hic._formats.stored import (
 
 #: A file's blocks are about this many bins tall, and a thinner strip unpacks them repeatedly.
 _STRIP = 1000
+_STRIP_PIXELS = 1 << 22
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def open_juicer(path: Path, options: Options) -> StoredMap:
 
     def strips(runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
         for first, stop in runs:
-            height = _STRIP
+            height = max(_STRIP, 4 * _STRIP_PIXELS // int(reach[first] - first))
             while first < stop:
                 last = min(stop, first + height, codes.searchsorted(codes[first], "right")) - 1
                 corner = f"{chrom[first]}\t{start[first]}"
@@ -57,8 +57,8 @@ def open_juicer(path: Path, options: Options) -> StoredMap:
                     table = query.to_arrow()
                 one, other, counts = (column.to_numpy() for column in table.columns)
                 yield one, other, as_counts(counts)
-                if last + 1 - first == height and len(counts) < CHUNK:
-                    height *= 2
+                if last + 1 - first == height:
+                    height = max(_STRIP, int(height * min(4, _STRIP_PIXELS / (len(counts) + 1))))
                 first = last + 1
 
     def pixels(runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:

@@ -106,13 +106,12 @@ def open_dump(layout: Layout, columns: Columns, options: Options) -> StoredMap:
     """Read three columns of one chromosome: two bin starts, or two bin numbers, and a value."""
     parts, step, low, high, count = [], 0, np.iinfo(np.int64).max, 0, 0
     for one, other, values in _triples(layout, columns):
-        origin = int(one[0]) if count == 0 else low
-        step = _common_step(one - origin, _common_step(other - origin, step))
+        step = _common_step(np.append(one, other) - (low if count else one[0]), step)
         low, high = min(low, one.min(), other.min()), max(high, one.max(), other.max())
         count += len(one)
-        unit = (options.resolution or 1) if step == 1 else 1
-        near = _near(np.abs(one - other) * unit, options)
-        parts.append((one[near], other[near], values[near]))
+        near = _near(one, other, options, unit=(options.resolution or 1) if step == 1 else 1)
+        narrow = np.int32 if high < 2**31 else np.int64
+        parts.append((one[near].astype(narrow), other[near].astype(narrow), values[near]))
     if low < 0:
         raise ValueError(f"There is a negative position, {low}. Expected start1, start2, value.")
     if step == 1:
@@ -124,7 +123,9 @@ def open_dump(layout: Layout, columns: Columns, options: Options) -> StoredMap:
         offset = 0 if low % step in (1, step / 2) else int(low % step)
     bins = placed_bins(int(high // step) + 1, options.chrom, size, options.start + offset)
     one, other, values = _joined(parts)
-    pixels = _distinct(one // step, other // step, values, bins)
+    one //= step
+    other //= step
+    pixels = _distinct(one, other, values, bins)
     return StoredMap(bins, size, in_chunks(*pixels), has_coordinates=False)
 
 
@@ -145,7 +146,7 @@ def open_joined(layout: Layout, columns: Columns, options: Options) -> StoredMap
         note_ends(ends, chrom, far_end)
         code_of = {name: code for code, name in enumerate(ends)}
         codes = np.array([code_of.get(name, -1) for name in chrom.names], np.int32)[chrom.codes]
-        near = _near(np.abs(one - other), options)
+        near = _near(one, other, options)
         values = as_counts(checked_counts(rest["value"][near]))
         parts.append((codes[near], one[near], other[near], values))
     if not ends:
@@ -187,11 +188,11 @@ def _joined(parts: list[Any]) -> tuple[Any, ...]:
     return columns
 
 
-def _near(distance: Ints, options: Options) -> Any:
+def _near(one: Ints, other: Ints, options: Options, unit: int = 1) -> Any:
     """Select what may fall in the band once it is binned; the exact cut is made later."""
     if options.max_distance is None:
         return slice(None)
-    return distance <= options.max_distance + (options.resolution or 0)
+    return np.abs(one - other) * unit <= options.max_distance + (options.resolution or 0)
 
 
 def _common_step(values: Ints, step: int) -> int:
@@ -232,13 +233,15 @@ def _check_bin_numbers(path: Path, options: Options, low: int, high: int, count:
 
 def _distinct(one: Ints, other: Ints, values: NDArray[Any], bins: pd.DataFrame) -> Pixels:
     """Return each pixel once, in the upper triangle, whichever way and however often listed."""
-    rows, columns = np.minimum(one, other), np.maximum(one, other)
-    key = rows.astype(np.int64) * len(bins) + columns
-    if (key[1:] > key[:-1]).all():
+    upper_only = (one <= other).all()
+    rows, columns = (one, other) if upper_only else (np.minimum(one, other), np.maximum(one, other))
+    same_row = rows[1:] == rows[:-1]
+    if ((rows[1:] > rows[:-1]) | (same_row & (columns[1:] > columns[:-1]))).all():
         return rows, columns, values
     upper = sparse.csr_matrix((values, (rows, columns)), (len(bins),) * 2).tocoo()  # a quick sort
     if upper.nnz == len(values):
         return upper.row, upper.col, upper.data
+    key = rows.astype(np.int64) * len(bins) + columns
     order = key.argsort(kind="stable")
     key, values, below = key[order], values[order], (one > other)[order]
     again = np.flatnonzero(key[1:] == key[:-1])
