@@ -5,7 +5,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._cell_tree import load_clusters
-from sc_topo.core.cells.tree import spans
+from sc_topo.core.cells.tree import depths, spans
 
 
 def hierarchy(adata: AnnData, *, key: str = "tec_u", groupby: str | None = None) -> pd.DataFrame:
@@ -35,19 +35,17 @@ def hierarchy(adata: AnnData, *, key: str = "tec_u", groupby: str | None = None)
         For a split, from 0 where nothing thins out between its sides to 1 for an empty gap.
     """
     tree, (names, children, nodes) = load_clusters(adata, key, groupby)
-    parents, depths = np.full(len(nodes), -1), np.zeros(len(nodes), np.int64)
-    for node in range(len(nodes) - 1, len(names) - 1, -1):
-        sides = children[node - len(names)]
-        parents[sides], depths[sides] = nodes[node], depths[node] + 1
+    parents, depth = np.full(len(nodes), -1), depths(children)
+    parents[children] = nodes[len(names) :, None]
     support = tree.hierarchy.support[nodes[len(names) :] - tree.hierarchy.n_clubs]
     table = pd.DataFrame(
         {
             "parent": parents,
-            "depth": depths,
+            "depth": depth,
             "cluster": names + [None] * len(children),
             "n_cells": tree.hierarchy.sizes[nodes],
             "support": np.concatenate([np.full(len(names), np.nan), support]),
         },
         index=pd.Index(nodes, name="node"),
     )
-    return table.iloc[np.lexsort((depths, spans(children, np.ones(len(names)))[0]))]
+    return table.iloc[np.lexsort((depth, spans(children, np.ones(len(names)))[0]))]

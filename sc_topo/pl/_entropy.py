@@ -4,7 +4,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from sc_topo._cell_tree import load_tree
 from sc_topo._slots import level_columns
@@ -48,7 +48,7 @@ def entropy(
     ax.axvline(chosen, color="C1", linestyle="--", label=f"auto mode: {chosen}")
     ax.set(xscale="log", xlabel="clusters", ylabel=NAMES[adata.uns[key]["params"]["objective"]])
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter(ScalarFormatter())
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)

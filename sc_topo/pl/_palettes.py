@@ -63,7 +63,7 @@ def family_colors(parents: Sequence[Ints], first: Floats | None = None) -> list[
                 place = hue + share * (child - (count - 1) / 2)
                 step = 0.11 * (-1) ** child * (count > 1 and bool(levels))
                 shade = float(np.clip(light + step, 0.25, 0.82))
-                shades.append((place, share * (0.8 if count > 1 else 1), shade, saturation))
+                shades.append((place, share * (0.6 if count > 1 else 1), shade, saturation))
         if first is not None and not levels:
             given = (colorsys.rgb_to_hls(*rgb) for rgb in first)
             shades = [(hue, 0.1, light, saturation) for hue, light, saturation in given]

@@ -9,10 +9,11 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 
 from sc_topo._cell_tree import CellTree, Clusters, load_clusters
 from sc_topo._slots import level_columns
-from sc_topo.core.cells.tree import layout
+from sc_topo.core.cells.tree import depths, layout
 from sc_topo.core.types import Floats
 from sc_topo.pl._figure import finish, plain
 from sc_topo.pl._palettes import Palette, label_colors
@@ -41,7 +42,8 @@ def tec_tree(
     """Draw the hierarchy, with the size of each branch and the support of each split.
 
     A split stands at the number of clusters that it makes, so that :func:`~sc_topo.tl.cut` is a
-    vertical line. Its dot is black for an empty gap, and white where the sides run into each other.
+    vertical line; with markers, it stands at its depth. Its dot and number give its support: black
+    and 1 for an empty gap, white and 0 where the sides run into each other.
 
     Parameters
     ----------
@@ -84,8 +86,10 @@ def tec_tree(
     markers = _marker_texts(adata, key, n_markers) if count <= MOST_ANNOTATED else {}
 
     if ax is None:
-        row = 0.42 if markers else 0.3 if count <= MOST_ANNOTATED else 0.15
-        size = (9 if markers else 7) + 2 * is_share, max(2.8, 1.2 + row * count)
+        width, row = 5.5, 0.3 if count <= MOST_ANNOTATED else 0.15
+        if markers:
+            width, row = max(4, 0.8 * depths(clusters.children).max()), 0.25 + 0.13 * n_markers
+        size = 1.4 * width + 3 if is_share else width + 1.5, max(2.8, 1.2 + row * count)
         ax = plt.subplots(figsize=size, layout="constrained")[1]
     x, y = _draw_branches(ax, tree, clusters, markers)
     sizes = tree.hierarchy.sizes[clusters.nodes[:count]]
@@ -111,9 +115,15 @@ def tec_tree(
     if handles:
         options = {"title": plain(color), "frameon": False, "fontsize": 8, "title_fontsize": 9}
         columns = 1 + len(handles) // max(12, count)
-        beside = 1.04 + 0.017 * (8 + max(len(str(name)) for name in clusters.names))
+        inches = 0.075 * (10 + max(len(str(name)) for name in clusters.names))
+        beside = ax.transAxes + ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans)
         ax.legend(
-            handles=handles, loc="upper left", bbox_to_anchor=(beside, 1), ncols=columns, **options
+            handles=handles,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            bbox_transform=beside,
+            ncols=columns,
+            **options,
         )
 
     names = [f"{plain(name)}  ({size:,})" for name, size in zip(clusters.names, sizes, strict=True)]
@@ -141,7 +151,7 @@ def _marker_texts(adata: AnnData, key: str, n_markers: int) -> dict[int, str]:
     if table is None or n_markers < 1:
         return {}
     best = table.groupby("side").head(n_markers).groupby("side")["gene"]
-    return {side: plain(", ".join(map(str, genes))) for side, genes in best}
+    return {side: plain("\n".join(map(str, genes))) for side, genes in best}
 
 
 def _draw_branches(
@@ -150,9 +160,20 @@ def _draw_branches(
     """Draw everything but the leaves, and return where each node stands."""
     hierarchy, (names, children, nodes) = tree.hierarchy, clusters
     count = len(names)
-    made = 2 * hierarchy.n_clubs - nodes[count:]  # the number of clusters after each split
-    span = np.log(made.max(initial=2) / 2) * (1.35 if markers else 1.12) + 0.25
-    x, y = np.concatenate([np.ones(count), np.log(made / 2) / span]), layout(children)
+    y = layout(children)
+    if markers:  # every branch needs the same room for its genes
+        x = depths(children) / max(depths(children).max(), 1)
+        ax.set_xticks([])
+        ax.spines["bottom"].set_visible(False)
+    else:
+        made = 2 * hierarchy.n_clubs - nodes  # for a split, the number of clusters that it makes
+        most = made[count:].max(initial=2)
+        span = np.log(most / 2) * 1.12 + 0.25
+        x = np.log(made / 2) / span
+        ticks = [k for k in (2, 3, 5, 10, 20, 50, 100, 200, 500) if k <= most]
+        ax.set_xticks(np.log(np.divide(ticks, 2)) / span, map(str, ticks), fontsize=8)
+        ax.set_xlabel("clusters after the split", fontsize=8, loc="left")
+    x[:count] = 1
 
     branches, parents = children.ravel(), np.arange(count, len(nodes)).repeat(2)
     corners = [(x[parents], y[parents]), (x[parents], y[branches]), (x[branches], y[branches])]
@@ -176,21 +197,9 @@ def _draw_branches(
         ax.annotate(label, (x[node], y[node]), (6, 0), va="center", color="0.3", **text)
     for branch, parent in zip(branches, parents, strict=True):
         if genes := markers.get(nodes[branch]):
-            above = y[branch] < y[parent]  # away from the parent, where there is room
-            place = (0, 4 if above else -4)
-            ax.annotate(
-                genes,
-                (x[parent], y[branch]),
-                place,
-                va="bottom" if above else "top",
-                style="italic",
-                ha="left" if branch < count else "center",
-                **text,
-            )
-
-    ticks = [k for k in (2, 3, 5, 10, 20, 50, 100, 200, 500) if k <= made.max(initial=2)]
-    ax.set_xticks(np.log(np.divide(ticks, 2)) / span, map(str, ticks), fontsize=8)
-    ax.set_xlabel("clusters after the split; darker dots have more support", fontsize=8, loc="left")
+            # On the side away from the parent, where there is room.
+            offset, side = ((3, 3), "bottom") if y[branch] < y[parent] else ((3, -4), "top")
+            ax.annotate(genes, (x[parent], y[branch]), offset, va=side, style="italic", **text)
     return x, y
 
 

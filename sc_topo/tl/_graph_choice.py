@@ -9,13 +9,14 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from sc_topo._slots import lookup
+from sc_topo.core.cells.graph import sample_edges
 from sc_topo.pp._embedding import LOW_DIMENSIONAL, Embedding, default_rep, read_embedding
 from sc_topo.pp._graphs import METHOD, checksum, graph_slots
 
 OUR_KEY = "tec"
-CHECKED_CELLS = 12
+CHECKED_EDGES = 64
 MOST_DENSE_ENTRIES = 2**28
-SCIPY_METRICS = {"l2": "euclidean", "l1": "cityblock", "manhattan": "cityblock"}
+SCIPY_METRICS = {"l1": "cityblock", "manhattan": "cityblock"}
 
 
 class GraphChoice(NamedTuple):
@@ -115,7 +116,7 @@ def _built_graph(
         options |= {"use_rep": asked[0], "n_pcs": asked[1], "sigma": None}
     embedding, slots = graph_slots(adata, key, workers, **options)
     slots["stale"] = [f"{key}_affinity"]
-    matrix, name = slots["obsp"][f"{key}_weights"], f"the new obsp['{key}_connectivities']"
+    matrix, name = slots["obsp"][f"{key}_weights"], f"obsp['{key}_connectivities']"
     return GraphChoice(matrix, name, embedding, options.get("sigma"), slots)
 
 
@@ -123,71 +124,61 @@ def _stored_graph(adata: AnnData, key: str) -> GraphChoice | None:
     """Return the graph that `uns[key]` describes, or `None` if it is ours and stale."""
     entry, slot = adata.uns[key], str(_connectivities_key(adata, key))
     choice = _bare_graph(adata, lookup(adata, "obsp", slot), f"obsp[{slot!r}]")
-    embedding = _source_embedding(adata, entry)
     if entry.get("params", {}).get("method") != METHOD:
-        plain = embedding is not None and _is_plain_knn(adata, entry, choice.matrix, embedding)
-        return choice._replace(embedding=embedding) if plain else choice
+        embedding = _scanpy_embedding(adata, entry.get("params", {}))
+        return choice._replace(embedding=embedding and _fit(adata, entry, choice.matrix, embedding))
 
-    weights = adata.obsp.get(f"{key}_weights")
-    if weights is None or weights.nnz != choice.matrix.nnz or embedding is None:
+    weights, options = adata.obsp.get(f"{key}_weights"), entry["options"]
+    exists = options["use_rep"] in adata.obsm or (options["use_rep"] == "X" and adata.X is not None)
+    if weights is None or weights.nnz != choice.matrix.nnz or not exists:
         return choice  # the user has edited the graph, or removed its embedding
-    if entry["checksum"] == checksum(embedding.points) and _is_plain_knn(
-        adata, entry, choice.matrix, embedding
-    ):
-        return GraphChoice(weights, choice.name, embedding, entry["options"].get("sigma"))
+    embedding = read_embedding(adata, options["use_rep"], options.get("n_pcs"))
+    if entry["checksum"] == checksum(embedding.points) and _fit(adata, entry, weights, embedding):
+        return GraphChoice(weights, choice.name, embedding, options.get("sigma"))
     return None
 
 
-def _source_embedding(adata: AnnData, entry: Mapping[str, Any]) -> Embedding | None:
-    """Return the embedding that a graph's parameters point to, if it is still there."""
-    recorded = entry.get("params", {})
-    use_rep, n_pcs = recorded.get("use_rep"), recorded.get("n_pcs")
-    # Files from early scanpy hold each number as an array of one.
-    n_pcs = None if n_pcs is None else int(np.ravel(n_pcs)[0])
-    if use_rep is None:  # scanpy's own rule
-        use_rep = "X" if adata.n_vars <= LOW_DIMENSIONAL or n_pcs == 0 else "X_pca"
-    if use_rep == "X":
-        # A graph on all genes is used alone, which spares making X dense.
-        usable = adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL
-        n_pcs = n_pcs if recorded.get("method") == METHOD else None
-        return (
-            read_embedding(adata, "X", n_pcs)
-            if usable or recorded.get("method") == METHOD
-            else None
-        )
-    if use_rep not in adata.obsm or "bbknn" in recorded:
+def _scanpy_embedding(adata: AnnData, recorded: Mapping[str, Any]) -> Embedding | None:
+    """Return the embedding that scanpy would have taken. One of all genes is not made dense."""
+    narrow = adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL
+    use_rep = recorded.get("use_rep") or ("X" if narrow else "X_pca")
+    if "bbknn" in recorded or not (use_rep in adata.obsm or (use_rep == "X" and narrow)):
         return None
-    return read_embedding(
-        adata, use_rep, min(n_pcs, adata.obsm[use_rep].shape[1]) if n_pcs else None
-    )
+    n_pcs = recorded.get("n_pcs") if use_rep in adata.obsm else None
+    # Files from early scanpy hold each number as an array of one.
+    n_pcs = n_pcs and min(int(np.ravel(n_pcs)[0]), adata.obsm[use_rep].shape[1])
+    return read_embedding(adata, use_rep, n_pcs or None)
 
 
-def _is_plain_knn(
+def _fit(
     adata: AnnData, entry: Mapping[str, Any], graph: sparse.csr_matrix, embedding: Embedding
-) -> bool:
-    """Check on a few cells that the stored neighbours are edges, at the embedding's distances."""
+) -> Embedding | None:
+    """Return the columns of `embedding` whose plain kNN graph this is, if there are such.
+
+    A sample of the stored neighbours must be edges of the graph, at the stored distances.
+    """
     distances = adata.obsp.get(entry.get("distances_key", "distances"))
-    if distances is None:
-        return False
-    distances, points = sparse.csr_matrix(distances), embedding.points
-    metric = str(np.ravel(entry.get("params", {}).get("metric", "euclidean"))[0])
-    stored, measured, linked = [], [], []
-    for cell in range(0, adata.n_obs, 1 + adata.n_obs // CHECKED_CELLS):
-        row = slice(distances.indptr[cell], distances.indptr[cell + 1])
-        others, edges = (
-            distances.indices[row],
-            graph.indices[graph.indptr[cell] : graph.indptr[cell + 1]],
-        )
+    if distances is None or not (distances := sparse.csr_matrix(distances)).nnz:
+        return None
+    one, other, stored = sample_edges(distances, CHECKED_EDGES)
+    points, metric = embedding.points, str(np.ravel(entry.get("params", {}).get("metric", "l2"))[0])
+    if metric in (
+        "euclidean",
+        "l2",
+    ):  # any number of first columns, since it is not always recorded
+        measured = np.sqrt(np.cumsum((points[one] - points[other]) ** 2, axis=1))
+    else:
         try:
-            measured.append(
-                cdist(points[[cell]], points[others], SCIPY_METRICS.get(metric, metric))[0]
-            )
+            measured = cdist(points[one], points[other], SCIPY_METRICS.get(metric, metric))
         except ValueError:  # a metric that scipy does not know
-            return False
-        stored.append(distances.data[row])
-        linked.append(np.isin(others, edges) | (others == cell))
-    expected = np.concatenate(measured)
-    if not len(expected):
-        return False
-    close = np.isclose(np.concatenate(stored), expected, rtol=0.01, atol=0.01 * expected.mean())
-    return bool(np.mean(close & np.concatenate(linked)) > 0.9)
+            return None
+        measured = measured.diagonal()[:, None]
+    errors = np.abs(measured - stored[:, None])[:, ::-1]
+    dropped = int(np.argmax(errors.sum(axis=0) <= errors.sum(axis=0).min() + 1e-4 * stored.sum()))
+    linked = (np.ravel(graph[one, other]) != 0) | (one == other)
+    if np.mean(linked & (errors[:, dropped] <= 0.01 * (stored + stored.mean()))) < 0.9:
+        return None
+    if dropped:
+        points = np.ascontiguousarray(points[:, :-dropped])
+        return Embedding(points, embedding.use_rep, points.shape[1])
+    return embedding

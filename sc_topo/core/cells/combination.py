@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from sc_topo.core.cells.graph import Graph
-from sc_topo.core.jit import kernel, vector_kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.objective import Objective, part_cost
 from sc_topo.core.types import Floats, Floats32, Ints
 
@@ -126,7 +126,7 @@ def _join_along(
     return nodes
 
 
-@vector_kernel
+@lean_kernel
 def _score(forest: Forest, a: int, b: int, weight: float, rule: Objective, total: float) -> float:
     inner, volume = forest.inner, forest.volume
     joint = volume[a] + volume[b]
@@ -140,10 +140,11 @@ def _score(forest: Forest, a: int, b: int, weight: float, rule: Objective, total
         distance += step * step
     if weight > 0:
         return float(weight * np.sqrt(joint / (distance + 1e-30)) / (volume[a] * volume[b]))
-    return float(-distance - 1e-30 * (forest.size[a] + forest.size[b]))
+    # Distance alone would chain equally distant types onto one growing branch.
+    return float(-(distance + 1e-30) * np.sqrt(forest.size[a] + forest.size[b]))
 
 
-@kernel
+@lean_kernel
 def _enter(frontier: Frontier, node: int, score: float) -> None:
     """Set a node's score, and replay its matches."""
     frontier.score[node] = score
@@ -154,7 +155,7 @@ def _enter(frontier: Frontier, node: int, score: float) -> None:
         match //= 2
 
 
-@kernel
+@lean_kernel
 def _review(forest: Forest, frontier: Frontier, node: int, rule: Objective, total: float) -> int:
     """Leave a root one edge to each neighbouring root, enter its best, and count the edges read."""
     parent, following, first_edge = forest.parent, frontier.following, frontier.first_edge
@@ -188,7 +189,7 @@ def _review(forest: Forest, frontier: Frontier, node: int, rule: Objective, tota
     return read
 
 
-@kernel
+@lean_kernel
 def _join(
     forest: Forest, frontier: Frontier, waiting: Ints, nodes: int, rule: Objective, total: float
 ) -> int:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sc_topo.core.cells.tree import node_sums
-from sc_topo.core.jit import kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.types import Bools, Floats, Ints
 
 
@@ -20,7 +20,7 @@ def best_cut(children: Ints, gains: Floats) -> Bools:
     return (reached & (best > 0))[len(children) + 1 :]
 
 
-@kernel
+@lean_kernel
 def _best_cut(children: Ints, gains: Floats, best: Floats, reached: Bools) -> None:
     leaves = len(children) + 1
     for split in range(leaves - 1):
@@ -45,7 +45,7 @@ def best_cuts(children: Ints, node_costs: Floats, most: int) -> tuple[Floats, In
     return table, starts
 
 
-@kernel
+@lean_kernel
 def _fill(children: Ints, starts: Ints, table: Floats) -> None:
     for split in range(len(children)):
         node, left, right = len(children) + 1 + split, children[split, 0], children[split, 1]

@@ -8,12 +8,11 @@ from sc_topo.core.cells.combination import Forest, combine, conductances
 from sc_topo.core.cells.contraction import best_cut, split_gains
 from sc_topo.core.cells.dense import balanced_sums
 from sc_topo.core.cells.evidence import (
-    P,
-    Evidence,
     SEVERED,
+    Evidence,
     embedding_evidence,
     graph_evidence,
-    has_gap,
+    real_gaps,
 )
 from sc_topo.core.cells.graph import Graph, collapse, part_means, renumber
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
@@ -24,7 +23,8 @@ from sc_topo.core.cells.votes import vote
 from sc_topo.core.objective import MODULARITY, Objective, part_costs
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
-P.update(sweeps=4, gam=0.1, gmin=0.0, hp=0.5, ga=4.0, votes=2, fine=0, ce=0.01)
+SWEEPS = 4
+MOST_CELLS_MERGED_TWICE = 50_000
 MOST_PARTS = 2000  # combination takes over from merging at this many
 MOST_CLUBS = 200
 DENSE_LEAVES = 512  # the dense graph is evaluated on at most this many nodes
@@ -33,7 +33,7 @@ STRAY_CELLS = 5
 
 def default_alphas(n_cells: int, *, has_embedding: bool) -> tuple[float, float]:
     """Return the contraction's exponents. A sparse graph's cuts get thinner as it grows."""
-    return (2.0 if has_embedding else 1 + min(P["ga"] / math.sqrt(n_cells), 1), 1.0)
+    return (2.0 if has_embedding else 1 + min(3 / math.sqrt(n_cells), 1), 1.0)
 
 
 def build(
@@ -60,24 +60,22 @@ def build(
     sizes, centres = forest.size[nodes], forest.centre[nodes]
 
     if points.shape[1]:
-        evidence = embedding_evidence(conductance, points, clubs, children, centres, workers)
+        evidence = embedding_evidence(conductance, points, clubs, children, centres, sigma, workers)
         entropy = _dense_entropy(children, centres, sizes, objective, sigma)
-        distances = ((centres[children[:, 0]] - centres[children[:, 1]]) ** 2).sum(1) / sigma**2
     else:
         evidence = graph_evidence(conductance)
         entropy = part_costs(
             objective, forest.inner[nodes], forest.volume[nodes], forest.volume[-1]
         )
-        distances = np.ones(len(children))
-    cut = _choose(children, sizes, entropy, evidence, distances)
+    cut = _choose(children, sizes, entropy, evidence)
 
+    # Distant, large and thinly connected sides come apart first.
     balance = sizes[children].prod(axis=1) / sizes[children].sum(axis=1)
-    order = split_order(children, distances * balance ** P["hp"] / (conductance + P["ce"]), cut)
-    if not has_gap(evidence, cut):
-        cut[:] = False
+    order = split_order(children, evidence.distance * np.sqrt(balance) / (conductance + 0.01), cut)
+    # Entropy divides even one Gaussian blob, so there must be a gap somewhere.
+    cut &= real_gaps(evidence, int(cut.sum())).any()
     cluster_of_club = np.unique(cluster_nodes(children, cut), return_inverse=True)[1]
-    for _ in range(P["votes"]):
-        clubs = vote(graph, clubs, cluster_of_club.astype(np.int32), workers)[0]
+    clubs = vote(graph, clubs, cluster_of_club.astype(np.int32), workers)[0]
     return finish(children, clubs, order, entropy, evidence.support, cut, nested=True)
 
 
@@ -85,16 +83,19 @@ def _merge(
     graph: Graph, points: Floats32, rng: np.random.Generator, workers: int
 ) -> tuple[Ints32, Graph]:
     """Return small, pure parts and their graph. Modularity finds them without a logarithm."""
-    resolution = max(P["gam"] * math.sqrt(len(points)), P["gmin"])
-    parts, coarse, sweeps = np.arange(len(points), dtype=np.int32), graph, P["sweeps"]
-    while True:
-        moved = move_vertices(coarse, Objective(MODULARITY, resolution, 1.0), rng, sweeps)
-        parts, coarse, sweeps = moved.take(parts), collapse(coarse, moved, workers), 1
-        connected = np.diff(coarse.indptr) > 0
-        if connected.sum() <= MOST_PARTS:
-            break
-        if len(connected) > 0.7 * len(moved):
-            resolution /= 4  # a hub, for one, is too large to join at this resolution
+    objective = Objective(MODULARITY, 0.1 * math.sqrt(len(points)), 1.0)
+    parts = move_vertices(graph, objective, rng, SWEEPS)
+    if len(parts) <= MOST_CELLS_MERGED_TWICE:  # where two runs disagree, combination decides
+        again = move_vertices(graph, objective, rng, SWEEPS)
+        parts = np.unique(parts * np.int64(len(parts)) + again, return_inverse=True)[1]
+        parts = parts.astype(np.int32)
+    coarse = collapse(graph, parts, workers)
+    while (connected := np.diff(coarse.indptr) > 0).sum() > MOST_PARTS:
+        moved = move_vertices(coarse, objective, rng, 1)
+        parts, coarse = moved.take(parts), collapse(coarse, moved, workers)
+        if len(moved) - len(coarse.volume) < 0.3 * connected.sum():
+            # A hub, for one, is too large to join at this resolution.
+            objective = objective._replace(alpha1=objective.alpha1 / 4)
 
     # A few cells that no edge reaches would sit at the top of the tree, ahead of every real split.
     stray = ~connected & (np.bincount(parts) < np.clip(len(parts) / 50, 2, STRAY_CELLS))
@@ -134,19 +135,18 @@ def _dense_entropy(
     return entropy
 
 
-def _choose(
-    children: Ints, sizes: Floats, entropy: Floats, evidence: Evidence, distances: Floats
-) -> Bools:
+def _choose(children: Ints, sizes: Floats, entropy: Floats, evidence: Evidence) -> Bools:
     """Contract the tree, with each split's entropy gain weighed against its evidence."""
-    pairs = 2 * sizes[children].prod(axis=1) / sizes[-1] ** 2
-    log_odds = np.clip(-0.3 - np.log(1.02 - evidence.support), -2, 2)
-    gains = split_gains(children, entropy) + P["lam"] * pairs * log_odds
+    pairs = 2 * sizes[children].prod(axis=1) / sizes[-1] ** 2  # the share that a split separates
+    depth = np.clip(-0.3 - np.log(1.02 - evidence.support), -2, 2)
+    gains = split_gains(children, entropy) + 0.1 * pairs * depth
     # A flat split is made only for the sake of those beneath it.
-    gains = np.where(evidence.flat & (distances < P["far"]), np.minimum(gains, 0), gains)
-    gains = np.where(
-        evidence.empty & (distances > P["near"]) & (sizes[children].min(axis=1) < sizes[-1] / 20),
-        np.maximum(gains, 0.1 * pairs),
-        gains,
+    gains = np.where(evidence.flat, np.minimum(gains, 0), gains)
+    # Entropy, like modularity, would lump small types however clear the gap between them.
+    rare = (
+        evidence.empty & (evidence.distance > 0.4) & (sizes[children].min(axis=1) < sizes[-1] / 20)
     )
+    gains = np.where(rare, np.maximum(gains, 0.1 * pairs), gains)
     forced = with_ancestors(children, evidence.island)
-    return best_cut(children, np.where(forced, 1 + np.abs(gains).sum(), gains))
+    cut = best_cut(children, np.where(forced, 1 + np.abs(gains).sum(), gains))
+    return cut if cut.any() else with_ancestors(children, real_gaps(evidence, 0))

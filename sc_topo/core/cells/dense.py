@@ -5,10 +5,11 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from sc_topo._logging import progress
+from sc_topo.core.cells.graph import sample_edges
 from sc_topo.core.cells.tree import node_sums, sort_cells, spans
 from sc_topo.core.types import Floats, Floats32, Ints, Ints32
 
-SAMPLE = 4096
+SAMPLE = 2048
 BLOCK = 2**21  # entries held at once
 BALANCING_STEPS = 20
 
@@ -21,11 +22,9 @@ def default_sigma(points: Floats32, graph: sparse.csr_matrix) -> float:
     """
     variance = noise = float(points[:: 1 + len(points) // SAMPLE].var(axis=0, dtype=float).sum())
     if graph.nnz:
-        edges = np.arange(0, graph.nnz, 1 + graph.nnz // SAMPLE)
-        steps = (
-            points[np.searchsorted(graph.indptr, edges, "right") - 1] - points[graph.indices[edges]]
-        )
-        noise = float(np.einsum("ij,ij->", steps, steps, dtype=float)) / (2 * len(edges))
+        one, other, _ = sample_edges(graph, SAMPLE)
+        steps = points[one] - points[other]
+        noise = float(np.einsum("ij,ij->i", steps, steps).mean(dtype=float)) / 2
     return float(np.sqrt(1.2 * max(variance - noise, 0.1 * variance))) or 1.0
 
 

@@ -13,13 +13,13 @@ SEVERED = 0.005  # hardly an edge crosses
 THIN = 0.02
 LOWEST_IN_A_BLOB = 0.07
 WELL_MIXED = 0.3
-P = dict(veto=3.0, far=2.0, lam=0.1, z0=2.0, vr=0.3, sep=6.0, isep=9.0, near=0.4, lr=0.5)
 
 
 class Evidence(NamedTuple):
     """What each split has for it."""
 
     support: Floats  #: from 0, where nothing thins out between the sides, to 1 for an empty gap
+    distance: Floats  #: between the sides' centres, squared and over σ²; 1 without an embedding
     gap_score: Floats  #: about a normal score against there being no gap
     empty: Bools  #: next to no cells lie between the sides
     island: Bools  #: the sides are so plainly apart that they are never one cluster
@@ -30,6 +30,7 @@ def graph_evidence(conductance: Floats) -> Evidence:
     """Judge the splits by the graph alone."""
     return Evidence(
         support=1 - np.minimum(conductance / WELL_MIXED, 1),
+        distance=np.ones(len(conductance)),
         gap_score=np.where(conductance < LOWEST_IN_A_BLOB, np.inf, 0),
         empty=conductance == 0,
         island=conductance == 0,
@@ -43,11 +44,13 @@ def embedding_evidence(
     clubs: Ints32,
     children: Ints,
     centres: Floats32,
+    sigma: float,
     workers: int,
 ) -> Evidence:
     """Judge the splits by the valleys in the embedding. `centres` are those of the nodes."""
     cells, starts, stops = sort_cells(children, clubs)
     sizes = stops - starts
+    distances = ((centres[children[:, 0]] - centres[children[:, 1]]) ** 2).sum(axis=1) / sigma**2
     ratio, z, separation = find_valleys(points, cells, starts[children], sizes[children], workers)
 
     # A bent continuum has a valley in projection, but none where the two sides meet.
@@ -58,14 +61,15 @@ def embedding_evidence(
 
     # A handful of cells cannot reach a high z, but can lie far from the rest.
     smaller = sizes[children].min(axis=1)
-    far = (separation > 5 + 16 / smaller) & (smaller >= 4)
+    far = ((separation > 5 + 16 / smaller) | (distances > 8)) & (smaller >= 4) & (ratio < 0.25)
     empty = (far | ((z > 3.5) & (ratio < 0.15))) & ~bridged
     return Evidence(
         support=1 - ratio,
-        gap_score=np.where(bridged, 0, np.where(far, np.inf, z)),
+        distance=distances,
+        gap_score=np.where(bridged, 0, np.where(far & (distances > 2), np.inf, z)),
         empty=empty,
         island=empty & (conductance < SEVERED),
-        flat=(z < P["veto"]) & (ratio > P["vr"]) & ~far,
+        flat=(z < 3) & ((ratio > 0.75) | (conductance > 0.75 * WELL_MIXED)) & ~far,
     )
 
 
@@ -82,7 +86,10 @@ def _facing_ends(children: Ints, pairs: Ints, centres: Floats32, sizes: Ints) ->
     return ends
 
 
-def has_gap(evidence: Evidence, cut: Bools) -> bool:
-    """Return whether any split of the cut stands out from what as many would show by chance."""
-    by_chance = P["z0"] + np.sqrt(2 * np.log(1 + cut.sum()))
-    return bool((evidence.island | (evidence.gap_score > by_chance))[cut].any())
+def real_gaps(evidence: Evidence, looked_at: int) -> Bools:
+    """Mark the splits that stand out from what as many would show by chance.
+
+    A split counts as one of `looked_at`, or of all that join later than it if those are more.
+    """
+    tests = np.maximum(np.arange(len(evidence.island), 0, -1), looked_at)
+    return evidence.island | (evidence.gap_score > 2.2 + np.sqrt(2 * np.log(1 + tests)))  # type: ignore[no-any-return]

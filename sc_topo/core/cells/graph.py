@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sc_topo.core.jit import kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import thread_map
-from sc_topo.core.types import Floats, Floats32, Ints, Ints32
+from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 EDGES_PER_TASK = 400_000
 
@@ -76,7 +76,7 @@ def to_matrix(graph: Graph) -> sparse.csr_matrix:
     return sparse.csr_matrix((graph.weights, graph.indices, graph.indptr), shape=(size, size))
 
 
-@kernel
+@lean_kernel
 def _survey(graph: Graph, bits: Any, first: int, stop: int) -> tuple[np.uint64, int]:
     """Fill in the degrees. Return a hash that cancels over symmetric edges, and the junk entries.
 
@@ -97,13 +97,20 @@ def _survey(graph: Graph, bits: Any, first: int, stop: int) -> tuple[np.uint64, 
     return asymmetry, junk
 
 
-def renumber(labels: Ints32) -> Ints32:
+def sample_edges(matrix: sparse.csr_matrix, most: int) -> tuple[Ints, Ints32, Floats32]:
+    """Return the rows, columns and values of evenly spaced entries."""
+    entries = np.linspace(0, matrix.nnz - 1, min(matrix.nnz, most)).astype(matrix.indptr.dtype)
+    rows = np.searchsorted(matrix.indptr, entries, "right") - 1
+    return rows, matrix.indices[entries], matrix.data[entries]
+
+
+def renumber(labels: Ints32, used: Bools | None = None) -> Ints32:
     """Return labels 0, 1, … in the same order, with no number unused."""
-    used = np.bincount(labels) > 0
+    used = np.bincount(labels) > 0 if used is None else used
     return (np.cumsum(used, dtype=np.int32) - 1).take(labels)
 
 
-@kernel
+@lean_kernel
 def _place(labels: Ints32, free: Ints, members: Ints32) -> None:
     for item in range(len(labels)):
         members[free[labels[item]]] = item
@@ -126,7 +133,7 @@ def part_means(points: Floats32, labels: Ints32) -> Floats32:
     return (sums / sizes[:, None]).astype(np.float32)
 
 
-@kernel
+@lean_kernel
 def _add_points(points: Floats32, labels: Ints32, sums: Floats) -> None:
     for point in range(len(points)):
         label = labels[point]
@@ -156,7 +163,7 @@ def collapse(graph: Graph, labels: Ints32, workers: int = 1) -> Graph:
     return Graph(np.cumsum(degrees), indices, weights, inner, np.bincount(labels, graph.volume))
 
 
-@kernel
+@lean_kernel
 def add_links(
     graph: Graph, vertex: int, labels: Ints32, links: Floats, linked: Ints32, count: int
 ) -> int:
@@ -173,7 +180,7 @@ def add_links(
     return count
 
 
-@kernel
+@lean_kernel
 def _collapse(
     graph: Graph,
     labels: Ints32,

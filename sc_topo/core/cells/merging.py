@@ -3,7 +3,7 @@
 import numpy as np
 
 from sc_topo.core.cells.graph import Graph, add_links, renumber
-from sc_topo.core.jit import kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.objective import MODULARITY, Objective, part_cost
 from sc_topo.core.types import Floats, Ints32
 
@@ -17,21 +17,25 @@ def move_vertices(
     """Start from one part per vertex, and sweep until none moves or `sweeps` are done."""
     size = len(graph.volume)
     labels = np.arange(size, dtype=np.int32)
-    parts = graph.inner.copy(), graph.volume.copy()
+    inner, volume = graph.inner.copy(), graph.volume.copy()
     scratch = np.zeros(size), np.empty(size + 1, np.int32)
     run = min(RUN, 1 + size // 1024)
     starts = rng.permutation(np.arange(0, size, run, dtype=np.int32))
     batches = np.array_split(starts, 1 + len(starts) // RUNS_PER_CALL)
-    total = float(graph.volume.sum())
+    total = float(volume.sum())
     for _ in range(sweeps if total else 0):
+        state = labels, inner, volume
         if not sum(
-            _sweep(graph, objective, total, b, run, labels, parts, scratch) for b in batches
+            _sweep(graph, objective, total, batch, run, state, scratch) for batch in batches
         ):
             break
-    return renumber(labels)
+        # Dropping the emptied parts keeps the rest in the processor's cache.
+        used = np.bincount(labels, minlength=len(volume)) > 0
+        labels, inner, volume = renumber(labels, used), inner[used], volume[used]
+    return labels
 
 
-@kernel
+@lean_kernel
 def _join_cost(
     objective: Objective, inner: float, volume: float, added: float, degree: float, total: float
 ) -> float:
@@ -40,18 +44,17 @@ def _join_cost(
     return part_cost(objective, inner + added, volume + degree, total) - before
 
 
-@kernel
+@lean_kernel
 def _sweep(
     graph: Graph,
     objective: Objective,
     total: float,
     starts: Ints32,
     run: int,
-    labels: Ints32,
-    parts: tuple[Floats, Floats],
+    state: tuple[Ints32, Floats, Floats],
     scratch: tuple[Floats, Ints32],
 ) -> int:
-    inner, volume = parts
+    labels, inner, volume = state
     links, linked = scratch
     moves = 0
     for start in starts:

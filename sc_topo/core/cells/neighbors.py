@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from sc_topo._logging import progress
 from sc_topo.core.cells.graph import group, part_means, renumber
-from sc_topo.core.jit import kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Floats32, Ints, Ints32
 
@@ -136,7 +136,7 @@ def _search(
     return found, np.sqrt(squares)
 
 
-@kernel
+@lean_kernel
 def _keep_nearest(
     products: Floats32,
     norms: tuple[Floats32, Floats32],

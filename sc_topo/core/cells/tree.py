@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sc_topo.core.cells.graph import group
-from sc_topo.core.jit import kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.types import Bools, Floats, Ints, Ints32
 
 
-@kernel
+@lean_kernel
 def _add_up(children: Ints, values: Floats) -> None:
     leaves = len(children) + 1
     for split in range(len(children)):
@@ -40,7 +40,7 @@ def with_ancestors(children: Ints, marked: Bools) -> Bools:
     return node_sums(children, np.zeros(leaves), marked)[leaves:] > 0
 
 
-@kernel
+@lean_kernel
 def _hand_down(children: Ints, made: Bools, widths: Floats, tops: Ints, starts: Floats) -> None:
     leaves = len(children) + 1
     for split in range(len(children) - 1, -1, -1):
@@ -117,3 +117,11 @@ def layout(children: Ints) -> Floats:
     for node, (left, right) in enumerate(children.tolist(), leaves):
         places[node] = (places[left] + places[right]) / 2
     return np.array(places)
+
+
+def depths(children: Ints) -> Ints:
+    """Return the number of splits above each node."""
+    found = np.zeros(2 * len(children) + 1, np.int64)
+    for split in range(len(children) - 1, -1, -1):
+        found[children[split]] = found[len(children) + 1 + split] + 1
+    return found

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from sc_topo.core.jit import vector_kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Floats, Floats32, Ints, Ints32
 
@@ -23,7 +23,7 @@ class Valleys(NamedTuple):
 
     ratio: Floats  #: (v + 1) / (p + 1)
     z: Floats  #: the root of the deviance against v = p, which is about a normal score
-    separation: Floats  #: the distance between the sides, in their standard deviations
+    separation: Floats  #: the distance between the sides, in standard deviations of the wider
 
 
 def find_valleys(
@@ -45,6 +45,7 @@ def find_valleys(
             np.empty((2 * FIT_CELLS, dims), np.float32),
             np.zeros((6, dims), np.float32),
             np.empty((2, most)),
+            np.empty(2, np.int64),
         )
         _count(points, cells, splits, starts, sizes, strides, scratch, counts, separation)
 
@@ -72,7 +73,7 @@ def _deepest(counts: Floats) -> tuple[Floats, Floats]:
     return ratio, z
 
 
-@vector_kernel
+@lean_kernel
 def _dot(one: Floats32, row: int, other: Floats32, other_row: int) -> float:
     total = np.float32(0)
     for axis in range(one.shape[1]):
@@ -80,7 +81,7 @@ def _dot(one: Floats32, row: int, other: Floats32, other_row: int) -> float:
     return total  # type: ignore[return-value]
 
 
-@vector_kernel
+@lean_kernel
 def _mix(target: Floats32, row: int, keep: float, source: Floats32, at: int, add: float) -> None:
     """Set `target[row]` to `keep * target[row] + add * source[at]`."""
     for axis in range(target.shape[1]):
@@ -90,10 +91,11 @@ def _mix(target: Floats32, row: int, keep: float, source: Floats32, at: int, add
 
 
 # Rows of the scratch vectors. The first two are the means of the two sides.
-AXIS, RESIDUAL, DIRECTION, IMAGE = range(2, 6)
+# As numpy integers they share one compiled `_mix`, where each literal would get its own.
+LOW, HIGH, AXIS, RESIDUAL, DIRECTION, IMAGE = np.arange(6)
 
 
-@vector_kernel
+@lean_kernel
 def _fit_axis(sample: Floats32, rows: int, vectors: Floats32) -> None:
     """Solve (covariance + ridge)·axis = difference of means, by conjugate gradients.
 
@@ -103,7 +105,9 @@ def _fit_axis(sample: Floats32, rows: int, vectors: Floats32) -> None:
     for row in range(rows):
         variance += _dot(sample, row, sample, row) / (rows * dims)
     for axis in range(dims):
-        vectors[RESIDUAL, axis] = vectors[DIRECTION, axis] = vectors[1, axis] - vectors[0, axis]
+        vectors[RESIDUAL, axis] = vectors[DIRECTION, axis] = (
+            vectors[HIGH, axis] - vectors[LOW, axis]
+        )
         vectors[AXIS, axis] = 0
     error = initial = _dot(vectors, RESIDUAL, vectors, RESIDUAL)
     ridge = variance * (0.1 + dims / rows) + 1e-6 * initial
@@ -120,7 +124,7 @@ def _fit_axis(sample: Floats32, rows: int, vectors: Floats32) -> None:
         _mix(vectors, DIRECTION, error / previous, vectors, RESIDUAL, 1.0)
 
 
-@vector_kernel
+@lean_kernel
 def _median(values: Floats, first: int, stop: int) -> float:
     """Return the median of `values[first:stop]`, which are reordered. Numba's compiles slowly."""
     middle, low, high = (first + stop) // 2, first, stop - 1
@@ -138,7 +142,7 @@ def _median(values: Floats, first: int, stop: int) -> float:
     return float(values[middle])
 
 
-@vector_kernel
+@lean_kernel
 def _count(
     points: Floats32,
     cells: Ints32,
@@ -146,17 +150,16 @@ def _count(
     starts: Ints,
     sizes: Ints,
     strides: Ints,
-    scratch: tuple[Floats32, Floats32, Floats],
+    scratch: tuple[Floats32, Floats32, Floats, Ints],
     counts: Floats,
     separation: Floats,
 ) -> None:
-    sample, vectors, positions = scratch
-    placed = np.zeros(2, np.int64)
+    sample, vectors, positions, placed = scratch
     for split in splits:
         larger = int(sizes[split, 1] > sizes[split, 0])
         placed[0] = placed[1] = 0
         for fold in range(2):
-            rows = 0
+            rows = np.int64(0)
             for side in range(2):
                 start, half = starts[split, side] + fold, (sizes[split, side] + 1 - fold) // 2
                 taken = min(half, FIT_CELLS)
@@ -181,14 +184,16 @@ def _count(
                     origin = _median(positions[side], first, placed[side])
                 for i in range(first, placed[side]):
                     positions[side, i] -= origin
-        distance = _median(positions[1 - larger], placed[0] * 0, placed[1 - larger])
+        distance = _median(positions[1 - larger], np.int64(0), placed[1 - larger])
         if distance * (1 - 2 * larger) <= 0:
             continue  # the axis does not even put the sides in order
-        variance = 1e-12
+        spread = 1e-6
         for side in range(2):
             for i in range(placed[side]):
                 position = positions[side, i] / distance
-                variance += (position - (side != larger)) ** 2 / (2 * placed[side] - 2)
                 if -0.5 <= position < 1.5:
                     counts[split, int((position + 0.5) * BINS)] += 1
-        separation[split] = variance**-0.5
+                positions[side, i] = abs(position - (side != larger))
+            # From the median deviation, so that a stray cell or two change nothing.
+            spread = max(spread, 1.4826 * _median(positions[side], np.int64(0), placed[side]))
+        separation[split] = 1 / spread

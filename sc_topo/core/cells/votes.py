@@ -3,7 +3,7 @@
 import numpy as np
 
 from sc_topo.core.cells.graph import Graph, add_links, row_blocks
-from sc_topo.core.jit import kernel
+from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Floats, Floats32, Ints32
 
@@ -29,7 +29,7 @@ def vote(
     return voted, share
 
 
-@kernel
+@lean_kernel
 def _vote(
     graph: Graph,
     first: int,
