@@ -20,7 +20,7 @@ SIMULATED = {
     "4 × 60 Mb, 25 kb": ({f"chr{n}": 60_000_000 for n in range(4)}, 25_000, 100_000),
     "2 × 40 Mb, 5 kb": ({f"chr{n}": 40_000_000 for n in range(2)}, 5_000, 200_000),
     "10 Mb, 1 kb, deep": ({"chr1": 10_000_000}, 1_000, 2_000_000),
-    "300 contigs of 1 Mb, 25 kb": ({f"c{n}": 1_000_000 for n in range(300)}, 25_000, 100_000),
+    "200 contigs of 1 Mb, 25 kb": ({f"c{n}": 1_000_000 for n in range(200)}, 25_000, 100_000),
 }
 
 
@@ -72,7 +72,9 @@ def main():
     def files(folder):
         insulation(write_cooler(simulate({"chr1": 5_000_000}, 25_000, 1e5), folder / "warm.cool"))
         for name in ["chr20_25kb", "chr21_10kb"] if data else []:
-            yield from_file(f"GM12878 {name.replace('_', ', ')}", bulk_map(data, name))
+            yield from_file(
+                f"GM12878 {name.replace('_', ', ').replace('kb', ' kb')}", bulk_map(data, name)
+            )
         for name, shape in SIMULATED.items():
             yield from_file(name, write_cooler(simulate(*shape), folder / "map.cool"))
 

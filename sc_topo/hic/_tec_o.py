@@ -30,6 +30,8 @@ SCALE = (5_000_000, 50)
 MAX_SIZE = (3_000_000, 30)
 LONG_GAP = (250_000, 3)
 UNPLACED_LONG_GAP = 10
+#: Regions with fewer entries than this are mostly Python, and threads would only queue for it.
+_THREAD_ENTRIES = 50_000
 
 
 def tec_o(
@@ -238,6 +240,9 @@ def _call_regions(
 ) -> dict[Region, list[Level]]:
     matrix, abandoned = _bins.contact_matrix(bins), Event()
     start, end = (bins.obs[name].to_numpy(np.int64) for name in ("start", "end"))
+
+    if matrix.nnz < _THREAD_ENTRIES * len(plans):
+        workers = 1
 
     def checkpoint() -> None:
         if abandoned.is_set():
