@@ -113,36 +113,36 @@ def _compare(
     # Running totals down a diagonal: unmasked pixels, contacts, and their Poisson variance.
     pixels, contacts, noise = np.zeros(rows + 1), np.zeros(rows + 1), np.zeros(rows + 1)
     for d in range(1, width):
+        diagonal, partners = dense[d], weights[d:]
         count = total = variance = 0.0
         for row in range(rows):
-            weight = weights[row] * weights[row + d]
+            weight = weights[row] * partners[row]
             count += weight > 0
-            total += dense[d, row]
-            variance += dense[d, row] * weight
+            total += diagonal[row]
+            variance += diagonal[row] * weight
             pixels[row + 1], contacts[row + 1], noise[row + 1] = count, total, variance
         # Far diagonals hold few contacts, but a boundary blocks a larger share of them.
         emphasis = math.sqrt(d)
         for w in range(len(windows)):
             if d > windows[w]:
                 continue
-            for p in range(np.uint64(first), np.uint64(stop)):
-                start, end, cut = (
-                    lows[w, p] - offset,
-                    highs[w, p] - offset - d,
-                    np.int64(p) - offset,
-                )
-                if end <= start:
-                    continue
+            starts, ends = lows[w, first:stop], highs[w, first:stop]
+            across, beside = sums[w, 0, first:stop], sums[w, 1, first:stop]
+            variances = sums[w, 2, first:stop]
+            for p in range(stop - first):
+                start, end, cut = starts[p] - offset, ends[p] - offset - d, first + p - offset
+                if start >= cut - d and end <= cut:
+                    continue  # no pixel of this diagonal lies beside the cut
                 # Unsigned indices spare numba its check for negative ones.
                 low, high = np.uint64(start), np.uint64(end)
                 top, bottom = np.uint64(max(cut - d, start)), np.uint64(min(cut, end))
                 count, crossing = pixels[high] - pixels[low], pixels[bottom] - pixels[top]
                 if 0 < crossing < count:
                     crossed, share = contacts[bottom] - contacts[top], emphasis / count
-                    sums[w, 0, p] += share * (count - crossing) * crossed
-                    sums[w, 1, p] += share * crossing * (contacts[high] - contacts[low] - crossed)
-                    spread = share * share * crossing * (count - crossing)
-                    sums[w, 2, p] += spread * (noise[high] - noise[low])
+                    on_crossing, on_rest = share * (count - crossing), share * crossing
+                    across[p] += on_crossing * crossed
+                    beside[p] += on_rest * (contacts[high] - contacts[low] - crossed)
+                    variances[p] += on_crossing * on_rest * (noise[high] - noise[low])
 
 
 @kernel
