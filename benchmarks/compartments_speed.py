@@ -104,7 +104,7 @@ def explicit_flow(bins, gamma):
 
 def flow(data, folder):
     bins = st.datasets.simulate_polymer(w_out=0.3)
-    ours = best_time(partial(st.hic.polymer_flow, bins, exponent=1, gamma=0.58), 10)
+    ours = best_time(partial(st.hic.polymer_flow, bins, exponent=1, gamma=0.58), 50)
     values = []
     theirs = best_time(lambda: values.append(explicit_flow(bins, 0.58)), 2)
     difference = abs(values[0] - bins.uns["polymer_flow"]["summary"]["eigenvalue"].iloc[0])

@@ -120,7 +120,7 @@ def figure3(data):
 
     spectra = {
         w: [
-            solved(b, exponent=1, gamma=true_gamma(w), n_eigenvalues=16 if w < 0.35 else 6)
+            solved(b, exponent=1, gamma=true_gamma(w), n_eigenvalues=max(4, round(30 - 60 * w)))
             for b in maps[w][:5]
         ]
         for w in W_OUT

@@ -235,9 +235,10 @@ def test_the_score_is_a_track_for_cooltools(genome, tmp_path):
     st.hic.compartments(genome, track="gc")
     upper = sparse.triu(genome.obsp["contacts"], format="csr").tocoo()
     pixels = pd.DataFrame({"bin1_id": upper.row, "bin2_id": upper.col, "count": upper.data})
-    table = genome.obs[["chrom", "start", "end"]].assign(weight=1 / genome.obs["bias"])
+    table = genome.obs[["chrom", "start", "end"]]
     cooler.create_cooler(str(tmp_path / "map.cool"), table.reset_index(drop=True), pixels)
     clr = cooler.Cooler(str(tmp_path / "map.cool"))
+    cooler.balance_cooler(clr, cis_only=True, ignore_diags=3, mad_max=0, tol=1e-3, store=True)
     track = genome.obs[["chrom", "start", "end", "compartment_score"]]
     sums, counts = cooltools.saddle(
         clr, cooltools.expected_cis(clr), track, "cis", 4, qrange=(0, 1)
