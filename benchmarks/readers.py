@@ -31,7 +31,8 @@ FIRST_CALL = """
 import pickle, re, sys, time
 start = time.perf_counter()
 pickle.load(open(sys.argv[1], "rb"))()
-print(time.perf_counter() - start, re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
+seconds = time.perf_counter() - start
+print(seconds, re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
 """
 
 

@@ -113,4 +113,4 @@ def cluster(
                 separator = "," if kind_of(output) == ".csv" else "\t"
                 adata.obs[labels].to_csv(scratch, sep=separator, index_label="cell")
     count, names = adata.obs[key_added].nunique(), ", ".join(map(str, outputs))
-    say(f"Wrote {count} clusters of {adata.n_obs:,} cells to {names}.", quiet)
+    say(f"Wrote {adata.n_obs:,} cells in {count} cluster{'s' * (count > 1)} to {names}.", quiet)
