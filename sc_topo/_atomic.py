@@ -15,6 +15,8 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise FileNotFoundError(f"Cannot write {path}: create the folder {target.parent} first.")
     if target.is_dir():
         raise IsADirectoryError(f"Cannot write {path}: it is a folder. Give a file name.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"Cannot write {path}: it is a device or a pipe. Give a file name.")
     with tempfile.TemporaryDirectory(prefix=".sc_topo-", dir=target.parent) as folder:
         scratch = Path(folder) / target.name
         yield scratch

@@ -50,7 +50,7 @@ def compare(
         panel.spines[["top", "right", "bottom"]].set_visible(False)
         panels.append(panel)
     panels[0].set_yticks(rows, map(plain, table["method"]), fontsize=8)
-    for row, reason in zip(rows, table.get("skipped", ()), strict=False):
+    for row, reason in enumerate(table.get("skipped", ())):
         if isinstance(reason, str) and reason:
             where = panels[0].get_yaxis_transform()
             panels[0].text(

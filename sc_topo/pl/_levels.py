@@ -116,7 +116,7 @@ def _level(tree: CellTree, column: pd.Series, starts: Ints, stops: Ints) -> Leve
 
 
 def _cluster_at(level: Level, places: Ints) -> Ints:
-    return np.searchsorted(level.starts, places, "right") - 1
+    return np.searchsorted(level.starts[1:], places, "right")
 
 
 def _drawn_cells(tree: CellTree) -> Ints:
@@ -130,7 +130,7 @@ def _drawn_cells(tree: CellTree) -> Ints:
 def _draw_cells(
     ax: Axes, points: np.ndarray, labels: Ints, level: Level, colors: Floats, size: float
 ) -> None:
-    ax.scatter(*points.T, s=size, c=colors[labels], linewidths=0, rasterized=True)
+    ax.scatter(points[:, 0], points[:, 1], s=size, c=colors[labels], linewidths=0, rasterized=True)
     if len(level.names) <= MOST_NAMED:
         halo = [withStroke(linewidth=2, foreground="white")]
         for label, (x, y) in pd.DataFrame(points).groupby(labels).median().iterrows():

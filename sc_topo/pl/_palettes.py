@@ -51,12 +51,12 @@ def family_colors(parents: Sequence[Ints], first: Floats | None = None) -> list[
     first level's are all 0. `first` fixes that level's colours.
     """
     # Each cluster owns a range of hues, and hands most of it on to its children.
-    families = [(0.55, 1.0, 0.55, 0.6)]
+    families: list[tuple[float, float, float, float]] = [(0.55, 1.0, 0.55, 0.6)]
     levels: list[Floats] = []
     for parent_of in parents:
-        shades = []
+        shades: list[tuple[float, float, float, float]] = []
         for (hue, width, light, saturation), count in zip(
-            families, np.bincount(parent_of), strict=True
+            families, np.bincount(parent_of).tolist(), strict=True
         ):
             for child in range(count):
                 share = width / count

@@ -162,7 +162,7 @@ def _draw_branches(
     count = len(names)
     y = layout(children)
     if markers:  # every branch needs the same room for its genes
-        x = depths(children) / max(depths(children).max(), 1)
+        x = depths(children) / depths(children).max(initial=1)
         ax.set_xticks([])
         ax.spines["bottom"].set_visible(False)
     else:

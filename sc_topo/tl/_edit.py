@@ -57,7 +57,7 @@ def split(
     splits = np.flatnonzero(beneath[hierarchy.n_clubs :])
     if len(splits) + 1 < n_clusters:
         raise ValueError(
-            f"Cluster {cluster!r} has only {len(splits) + 1} club(s) in the stored tree. Cluster it "
+            f"Cluster {cluster!r} has only {len(splits) + 1} club(s) in the tree. Cluster it "
             f"afresh: st.tl.tec_u(adata, n_clusters={n_clusters}, "
             f"restrict_to=({groupby or key!r}, [{cluster!r}]))."
         )

@@ -91,7 +91,8 @@ def _is_embedding(
 ) -> bool:
     if embedding is None or embedding.use_rep != use_rep:
         return False
-    return embedding.points.shape[1] == (n_pcs or adata.obsm.get(use_rep, adata).shape[1])
+    width: int = n_pcs or adata.obsm.get(use_rep, adata).shape[1]
+    return bool(embedding.points.shape[1] == width)
 
 
 def _bare_graph(adata: AnnData, matrix: Any, name: str) -> GraphChoice:

@@ -1,6 +1,6 @@
 """Combination: parts join in pairs, best pair first, into a binary tree."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -55,10 +55,7 @@ def combine(graph: Graph, sizes: Floats, centres: Floats32, rule: Objective = AF
         np.empty((leaves - 1, 2), np.int64),
         np.empty(leaves - 1),
         np.arange(2 * leaves - 1),
-        *(
-            np.concatenate([values, np.zeros_like(values[1:])])
-            for values in (graph.inner, graph.volume, sizes, centres)
-        ),
+        *map(_with_room, (graph.inner, graph.volume, sizes, centres)),
     )
     sources = np.repeat(np.arange(leaves), np.diff(graph.indptr))
     edges = sources, graph.indices.astype(np.int64), graph.weights.astype(np.float64)
@@ -69,9 +66,20 @@ def combine(graph: Graph, sizes: Floats, centres: Floats32, rule: Objective = AF
     return forest
 
 
+def _with_room(values: Any) -> Any:
+    return np.concatenate([values, np.zeros_like(values[1:])])
+
+
 def conductances(forest: Forest) -> Floats:
-    """Return the weight across each join over the volume of its smaller side."""
-    return forest.between / np.maximum(forest.volume[forest.children].min(axis=1), 1e-30)
+    """Return the weight across each join over the volume of its smaller side.
+
+    Two scraps of a well-mixed region share few edges too, since theirs go everywhere. So this is
+    at least a tenth of the share of weight that leaves the better enclosed side.
+    """
+    volumes = np.maximum(forest.volume, 1e-30)
+    leaving = ((forest.volume - forest.inner) / volumes)[forest.children].min(axis=1)
+    across = forest.between / volumes[forest.children].min(axis=1)
+    return np.where(forest.between > 0, np.maximum(across, leaving / 10), 0)
 
 
 def _bridges(forest: Forest, nodes: int) -> tuple[Ints, Ints, Floats]:
@@ -117,7 +125,8 @@ def _join_along(
         first_edge=np.full(room, -1),
         best_edge=np.full(room, -1),
         score=np.full(room, -np.inf),
-        winner=np.tile(np.arange(room), 2),
+        # Until it is played, a match is won by the last node, which has no score.
+        winner=np.concatenate([np.full(room, room - 1), np.arange(room)]),
     )
     waiting = np.flatnonzero(has_edges)
     while len(waiting) or frontier.score.max() > -np.inf:

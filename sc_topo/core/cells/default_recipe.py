@@ -25,7 +25,8 @@ from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 SWEEPS = 4
 MOST_CELLS_MERGED_TWICE = 50_000
-MOST_PARTS = 2000  # combination takes over from merging at this many
+MOST_PARTS = 2000
+MOST_EDGES = 100_000
 MOST_CLUBS = 200
 DENSE_LEAVES = 512  # the dense graph is evaluated on at most this many nodes
 STRAY_CELLS = 5
@@ -46,7 +47,7 @@ def build(
     rng: np.random.Generator,
     workers: int,
 ) -> tuple[Hierarchy, Ints32]:
-    """Return the hierarchy and each cell's club. `points` has no columns if there is no embedding."""
+    """Return the hierarchy and each cell's club. Without an embedding, `points` has no columns."""
     parts, coarse = _merge(graph, points, rng, workers)
     forest, conductance, kept = _combine(
         coarse, parts, points, min(max(len(parts) // 10, 16), MOST_CLUBS)
@@ -87,24 +88,33 @@ def _merge(
     parts = move_vertices(graph, objective, rng, SWEEPS)
     if len(parts) <= MOST_CELLS_MERGED_TWICE:  # where two runs disagree, combination decides
         again = move_vertices(graph, objective, rng, SWEEPS)
-        parts = np.unique(parts * np.int64(len(parts)) + again, return_inverse=True)[1]
-        parts = parts.astype(np.int32)
+        pairs = parts * np.int64(len(parts)) + again
+        parts = np.unique(pairs, return_inverse=True)[1].astype(np.int32)
     coarse = collapse(graph, parts, workers)
-    while (connected := np.diff(coarse.indptr) > 0).sum() > MOST_PARTS:
+    while _too_large(coarse):
+        connected = np.count_nonzero(np.diff(coarse.indptr))
         moved = move_vertices(coarse, objective, rng, 1)
         parts, coarse = moved.take(parts), collapse(coarse, moved, workers)
-        if len(moved) - len(coarse.volume) < 0.3 * connected.sum():
+        if len(moved) - len(coarse.volume) < 0.3 * connected:
             # A hub, for one, is too large to join at this resolution.
             objective = objective._replace(alpha1=objective.alpha1 / 4)
 
     # A few cells that no edge reaches would sit at the top of the tree, ahead of every real split.
-    stray = ~connected & (np.bincount(parts) < np.clip(len(parts) / 50, 2, STRAY_CELLS))
+    few = np.bincount(parts) < np.clip(len(parts) / 50, 2, STRAY_CELLS)
+    stray = few & (np.diff(coarse.indptr) == 0)
     if points.shape[1] and stray.any() and not stray.all():
         centres, moved = part_means(points, parts), np.arange(len(stray), dtype=np.int32)
         moved[stray] = moved[~stray][nearest_of(centres[~stray], centres[stray])]
         moved = renumber(moved)
         parts, coarse = moved.take(parts), collapse(coarse, moved)
     return parts, coarse
+
+
+def _too_large(coarse: Graph) -> bool:
+    """Return whether combination, which is the more accurate, would be slow on this graph."""
+    degrees = np.diff(coarse.indptr)
+    dense = len(coarse.indices) > MOST_EDGES or degrees.max() > MOST_PARTS
+    return bool(dense and np.count_nonzero(degrees) > MOST_PARTS)
 
 
 def _combine(

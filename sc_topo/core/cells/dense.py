@@ -28,8 +28,8 @@ def default_sigma(points: Floats32, graph: sparse.csr_matrix) -> float:
     return float(np.sqrt(1.2 * max(variance - noise, 0.1 * variance))) or 1.0
 
 
-def gaussian(one: Floats | Floats32, other: Floats | Floats32, sigma: float) -> Floats:
-    """Return the weights between two sets of points, in their precision."""
+def gaussian(one: Floats, other: Floats, sigma: float) -> Floats:
+    """Return the weights between two sets of points."""
     origin = one.mean(axis=0)
     one, other = (one - origin) / sigma, (other - origin) / sigma
     exponents: Floats = one @ (2 * other.T)

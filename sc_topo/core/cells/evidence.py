@@ -62,6 +62,8 @@ def embedding_evidence(
     # A handful of cells cannot reach a high z, but can lie far from the rest.
     smaller = sizes[children].min(axis=1)
     far = ((separation > 5 + 16 / smaller) | (distances > 8)) & (smaller >= 4) & (ratio < 0.25)
+    mixed = conductance > 0.75 * WELL_MIXED
+    far &= ~mixed | (distances > 2)
     empty = (far | ((z > 3.5) & (ratio < 0.15))) & ~bridged
     return Evidence(
         support=1 - ratio,
@@ -69,7 +71,7 @@ def embedding_evidence(
         gap_score=np.where(bridged, 0, np.where(far & (distances > 2), np.inf, z)),
         empty=empty,
         island=empty & (conductance < SEVERED),
-        flat=(z < 3) & ((ratio > 0.75) | (conductance > 0.75 * WELL_MIXED)) & ~far,
+        flat=(z < 3) & ((ratio > 0.75) | mixed) & ~far,
     )
 
 
@@ -92,4 +94,4 @@ def real_gaps(evidence: Evidence, looked_at: int) -> Bools:
     A split counts as one of `looked_at`, or of all that join later than it if those are more.
     """
     tests = np.maximum(np.arange(len(evidence.island), 0, -1), looked_at)
-    return evidence.island | (evidence.gap_score > 2.2 + np.sqrt(2 * np.log(1 + tests)))  # type: ignore[no-any-return]
+    return evidence.island | (evidence.gap_score > 2.2 + np.sqrt(2 * np.log(1 + tests)))

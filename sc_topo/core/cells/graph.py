@@ -14,7 +14,7 @@ EDGES_PER_TASK = 400_000
 
 
 class Graph(NamedTuple):
-    """Symmetric CSR arrays with no diagonal. A vertex may stand for a whole part of a finer graph."""
+    """Symmetric CSR arrays with no diagonal. A vertex may stand for a part of a finer graph."""
 
     indptr: Ints
     indices: Ints32
@@ -51,8 +51,8 @@ def as_graph(
     size = matrix.shape[0]
     graph = Graph(
         matrix.indptr.astype(np.int64),
-        np.require(matrix.indices, np.int32, "CW"),
-        np.require(weights, np.float32, "CW"),
+        np.require(matrix.indices, np.int32, ["C", "W"]),
+        np.require(weights, np.float32, ["C", "W"]),
         np.zeros(size),
         np.empty(size),
     )

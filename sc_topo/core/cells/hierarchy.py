@@ -80,7 +80,7 @@ def finish(
     *,
     nested: bool,
 ) -> tuple[Hierarchy, Ints32]:
-    """Number the clubs by size and the splits by `order`, and return the cells' clubs too."""
+    """Return the hierarchy and the cells' clubs, with clubs by size and splits by `order`."""
     sizes = np.bincount(clubs)
     by_size = np.argsort(-sizes, kind="stable")
     nodes = np.concatenate([by_size, len(sizes) + order[::-1]])

@@ -15,9 +15,9 @@ from sc_topo._logging import progress
 from sc_topo.core.cells.graph import group, part_means, renumber
 from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import thread_map
-from sc_topo.core.types import Floats32, Ints, Ints32
+from sc_topo.core.types import Floats, Floats32, Ints, Ints32
 
-EXACT_LIMIT = 10_000  # cells up to which every list is searched
+EXACT_WORK = 10_000**2 * 50  # pairs times dimensions, up to which every list is searched
 RECALL = 0.985  # on a sample of cells, which sets how many lists are searched
 SAMPLE = 256
 CELLS_PER_TASK = 4096
@@ -42,7 +42,7 @@ def nearest_neighbors(points: Floats32, k: int, workers: int) -> tuple[Ints32, F
     with threadpool_limits(1, "blas"):
         index, list_of_cell = _build_index(points, rng, workers)
         probes = len(index.centres)
-        if size > EXACT_LIMIT:
+        if not _is_small(points):
             sample = rng.choice(size, SAMPLE, replace=False).astype(np.int32)
             found = list_of_cell[_search(index, points, sample, k, probes)[0]]
             ranks = _list_scores(index.centres, points[sample]).argsort(axis=1).argsort(axis=1)
@@ -57,20 +57,22 @@ def nearest_neighbors(points: Floats32, k: int, workers: int) -> tuple[Ints32, F
     return neighbors, distances
 
 
-def neighbor_matrix(neighbors: Ints32, values: Floats32) -> sparse.csr_matrix:
+def neighbor_matrix(neighbors: Ints32, values: Floats | Floats32) -> sparse.csr_matrix:
     """Return the directed matrix that holds `values` at each point's neighbours."""
     size, k = neighbors.shape
-    data = np.broadcast_to(values, (size, k)).flatten()
+    data = np.broadcast_to(values, (size, k)).astype(np.float32).ravel()
     return sparse.csr_matrix((data, neighbors.flatten(), np.arange(size + 1) * k), (size, size))
 
 
 def rank_weights(neighbors: Ints32) -> sparse.csr_matrix:
     """Return the union graph in which each end gives its r-th neighbour the weight 1 / (r + 1)."""
-    directed = neighbor_matrix(
-        neighbors, 1 / np.arange(2, neighbors.shape[1] + 2, dtype=np.float32)
-    )
+    directed = neighbor_matrix(neighbors, 1 / np.arange(2, neighbors.shape[1] + 2))
     directed.sort_indices()
     return directed + directed.T
+
+
+def _is_small(points: Floats32) -> bool:
+    return len(points) <= 4 * SAMPLE or len(points) ** 2 * max(points.shape[1], 50) <= EXACT_WORK
 
 
 def _list_scores(centres: Floats32, points: Floats32) -> Floats32:
@@ -96,7 +98,9 @@ def _build_index(points: Floats32, rng: np.random.Generator, workers: int) -> tu
         return part_means(points, labels), labels
 
     size = len(points)
-    lists = 1 + size // 512 if size <= EXACT_LIMIT else int(1.5 * math.sqrt(size))
+    # Short lists waste the matrix product, the more so in many dimensions.
+    length = max(512 if _is_small(points) else math.sqrt(size) / 1.5, points.shape[1] / 4)
+    lists = 1 + int(size / length)
     sample = points[rng.permutation(size)[: 48 * lists]]
     centres = sample[:lists]
     for _ in range(6):

@@ -1,6 +1,6 @@
-"""Do the cells thin out between the two sides of a split?"""
+"""The test of whether the cells thin out between the two sides of a split."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import xlogy
@@ -8,6 +8,8 @@ from scipy.special import xlogy
 from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Floats, Floats32, Ints, Ints32
+
+Row: TypeAlias = int | np.integer[Any]
 
 FIT_CELLS = 96  # from each side, for each of the two axes
 COUNTED_CELLS = 1024  # about this many of the larger side are counted,
@@ -74,7 +76,7 @@ def _deepest(counts: Floats) -> tuple[Floats, Floats]:
 
 
 @lean_kernel
-def _dot(one: Floats32, row: int, other: Floats32, other_row: int) -> float:
+def _dot(one: Floats32, row: Row, other: Floats32, other_row: Row) -> float:
     total = np.float32(0)
     for axis in range(one.shape[1]):
         total += one[row, axis] * other[other_row, axis]
@@ -82,7 +84,7 @@ def _dot(one: Floats32, row: int, other: Floats32, other_row: int) -> float:
 
 
 @lean_kernel
-def _mix(target: Floats32, row: int, keep: float, source: Floats32, at: int, add: float) -> None:
+def _mix(target: Floats32, row: Row, keep: float, source: Floats32, at: Row, add: float) -> None:
     """Set `target[row]` to `keep * target[row] + add * source[at]`."""
     for axis in range(target.shape[1]):
         target[row, axis] = (
@@ -96,7 +98,7 @@ LOW, HIGH, AXIS, RESIDUAL, DIRECTION, IMAGE = np.arange(6)
 
 
 @lean_kernel
-def _fit_axis(sample: Floats32, rows: int, vectors: Floats32) -> None:
+def _fit_axis(sample: Floats32, rows: Row, vectors: Floats32) -> None:
     """Solve (covariance + ridge)·axis = difference of means, by conjugate gradients.
 
     A few steps cost time linear in the dimensions, and stopping early shrinks the axis further.
@@ -125,7 +127,7 @@ def _fit_axis(sample: Floats32, rows: int, vectors: Floats32) -> None:
 
 
 @lean_kernel
-def _median(values: Floats, first: int, stop: int) -> float:
+def _median(values: Floats, first: Row, stop: Row) -> float:
     """Return the median of `values[first:stop]`, which are reordered. Numba's compiles slowly."""
     middle, low, high = (first + stop) // 2, first, stop - 1
     while low < high:

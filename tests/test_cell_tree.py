@@ -1,0 +1,235 @@
+"""Reading, editing, storing and drawing a hierarchy."""
+
+from io import StringIO
+
+import anndata as ad
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy as sc
+from Bio import Phylo
+from cells import assert_same_slots, types
+from scipy.cluster import hierarchy
+from sklearn.metrics import adjusted_rand_score as ari
+
+import sc_topo as st
+from sc_topo._slots import level_columns
+from sc_topo.tl._peers import METHODS
+
+NAMES = ["CD4+ T (naïve)", "it's; a,b:c", "$\\bad{$ [x]", "under_score"]
+
+
+@pytest.fixture(scope="module")
+def _clustered():
+    adata = st.datasets.simulate_markers(4, 100, n_markers=15)
+    st.tl.tec_u(adata)
+    return adata
+
+
+@pytest.fixture
+def adata(_clustered):
+    return _clustered.copy()
+
+
+def siblings(adata):
+    leaves = st.get.hierarchy(adata).dropna(subset="cluster")
+    return next(list(pair) for _, pair in leaves.groupby("parent")["cluster"] if len(pair) == 2)
+
+
+def test_hierarchy_lists_parents_first_with_their_sizes(adata):
+    table = st.get.hierarchy(adata, groupby="tec_u_club")
+    below = table.iloc[1:]
+    assert (table.index.get_indexer(below["parent"]) < np.arange(1, len(table))).all()
+    sums = below.groupby("parent")["n_cells"].sum()
+    assert list(sums) == list(table.loc[sums.index, "n_cells"])
+    leaves = table.dropna(subset="cluster").set_index("cluster")["n_cells"]
+    assert leaves.to_dict() == adata.obs["tec_u_club"].value_counts().to_dict()
+
+
+def test_scipy_cuts_the_linkage_as_we_do(adata):
+    linkage = st.get.linkage(adata, groupby="tec_u_club")
+    assert hierarchy.is_valid_linkage(linkage, throw=True)
+    for k in (2, 4, 9):
+        st.tl.cut(adata, k)
+        theirs = hierarchy.fcluster(linkage, k, "maxclust")[adata.obs["tec_u_club"].cat.codes]
+        assert ari(theirs, adata.obs[f"tec_u_k{k}"]) == 1
+        stored = adata.uns[f"dendrogram_tec_u_k{k}"]
+        drawn = hierarchy.dendrogram(stored["linkage"], no_plot=True)
+        assert list(stored["categories_idx_ordered"]) == drawn["leaves"]
+        for name in ("icoord", "dcoord"):
+            assert sorted(stored["dendrogram_info"][name].tolist()) == sorted(drawn[name])
+
+
+def test_newick_is_read_back_whatever_the_names(adata):
+    pair = [NAMES[int(label)] for label in siblings(adata)]
+    adata.obs["tec_u"] = adata.obs["tec_u"].cat.rename_categories(NAMES)
+    parsed = Phylo.read(StringIO(st.get.newick(adata)), "newick")
+    leaves = {leaf.name: leaf for leaf in parsed.get_terminals()}
+    assert set(leaves) == set(NAMES)
+    assert parsed.common_ancestor([leaves[name] for name in pair]).count_terminals() == 2
+    assert np.ptp([parsed.distance(leaf) for leaf in leaves.values()]) < 1e-4
+
+
+def test_split_and_merge_leave_the_other_labels_alone(adata):
+    before = adata.obs["tec_u"].astype(str)
+    st.tl.split(adata, "1", 3)
+    after = adata.obs["tec_u"]
+    assert list(after.cat.categories) == ["0", "1,0", "1,1", "1,2", "2", "3"]
+    assert list(after.astype(str).str[0]) == list(before)
+    assert list(adata.obs["tec_u_confidence"].isna()) == list(before == "1")
+    assert len(adata.uns["dendrogram_tec_u"]["linkage"]) == 5
+    st.tl.merge(adata, ["1,0", "1,1", "1,2"], name="1")
+    assert list(adata.obs["tec_u"]) == list(before)
+    pair = siblings(adata)
+    st.tl.merge(adata, pair, key_added="fewer")
+    assert list(adata.obs["fewer"]) == list(before.mask(before.isin(pair), "+".join(sorted(pair))))
+
+
+def test_impossible_edits_are_refused(adata):
+    before, (first, second) = adata.copy(), siblings(adata)
+    stranger = min(set("0123") - {first, second})
+    for call, words in [
+        (lambda: st.tl.merge(adata, [first, stranger]), "not siblings"),
+        (lambda: st.tl.merge(adata, [first, second], name=stranger), "already has"),
+        (lambda: st.tl.split(adata, "7"), "no label '7'"),
+        (lambda: st.tl.split(adata, "0", 99), "restrict_to"),
+        (lambda: st.tl.cut(adata, 300), "predefined mode"),
+        (lambda: st.tl.cut(adata, 2, key_added="tec_u"), "destroy"),
+        (lambda: st.tl.cut(adata, 2, key_added="tec_u_club"), "destroy"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            call()
+    assert_same_slots(adata, before)
+
+
+def test_reordered_cells_keep_their_labels(adata):
+    shuffled = adata[np.random.default_rng(0).permutation(adata.n_obs)].copy()
+    shuffled.obs["tec_u_club"] = shuffled.obs["tec_u_club"].astype(str).astype("category")
+    for cells in (adata, shuffled):
+        st.tl.cut(cells, 7)
+    assert list(shuffled.obs["tec_u_k7"][adata.obs_names]) == list(adata.obs["tec_u_k7"])
+
+
+@pytest.mark.parametrize(
+    "read", [lambda a: st.tl.cut(a, 2), st.get.newick, st.pl.tec_tree, st.tl.split_markers]
+)
+def test_a_tree_of_other_cells_is_refused(adata, read):
+    with pytest.raises(ValueError, match="dropped or added"):
+        read(adata[1:].copy())
+    with pytest.raises(KeyError, match=r"Run st\.tl\.tec_u"):
+        read(types())
+
+
+def test_labels_that_are_not_branches_are_refused(adata):
+    adata.obs["mixed"] = np.arange(adata.n_obs) % 2
+    with pytest.raises(ValueError, match="not branches"):
+        st.get.hierarchy(adata, groupby="mixed")
+
+
+@pytest.mark.parametrize("method", ["t-test", "wilcoxon"])
+def test_markers_are_those_of_the_types_on_each_side(adata, method):
+    st.tl.split_markers(adata, n_genes=5, method=method)
+    table, tree = adata.uns["tec_u_markers"]["table"], st.get.hierarchy(adata)
+    assert set(table["side"]) == set(tree.index[1:])
+    assert (table[["score", "logfoldchange"]] > 0).all(axis=None)
+    for node, cluster in tree["cluster"].dropna().items():
+        (truth,) = set(adata.obs["label"][adata.obs["tec_u"] == cluster])
+        genes = list(table["gene"][table["side"] == node])
+        assert list(adata.var["marker_of"][genes]) == [truth] * 5
+
+
+@pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_every_slot_survives_a_file(adata, suffix, tmp_path):
+    st.tl.cut(adata, 3)
+    st.tl.split_markers(adata)
+    st.tl.split(adata, "0", key_added="edited")
+    st.tl.tec_u(adata, n_clusters=1, obsp="tec_weights", restrict_to=("tec_u", ["0"]))
+    getattr(adata, f"write_{suffix}")(tmp_path / f"cells.{suffix}")
+    loaded = getattr(ad, f"read_{suffix}")(tmp_path / f"cells.{suffix}")
+    assert_same_slots(adata, loaded)
+    assert st.get.newick(loaded) == st.get.newick(adata)
+    assert list(st.tl.tec_u(loaded, copy=True).obs["tec_u"]) == list(adata.obs["tec_u"])
+    sc.pl.dotplot(loaded, ["0", "1"], "tec_u", dendrogram=True, show=False)
+
+
+@pytest.mark.parametrize("color", [None, "tec_u", "odd", "3", "tec_u_confidence", "flag"])
+def test_the_tree_shows_names_sizes_and_markers_as_text(adata, color):
+    adata.obs["tec_u"] = adata.obs["tec_u"].cat.rename_categories(NAMES)
+    adata.obs["odd"] = pd.Categorical(np.resize([*NAMES, None], adata.n_obs))
+    adata.obs["flag"] = np.arange(adata.n_obs) < 50
+    st.tl.split_markers(adata)
+    ax = plt.subplots()[1]
+    assert st.pl.tec_tree(adata, color, n_markers=1, ax=ax, show=False) is ax
+    ax.figure.canvas.draw()
+    sizes = adata.obs["tec_u"].value_counts()
+    drawn = {label.get_text().replace("\\$", "$") for label in ax.get_yticklabels()}
+    assert drawn == {f"{name}  ({size})" for name, size in sizes.items()}
+    assert adata.uns["tec_u_markers"]["table"]["gene"][0] in [text.get_text() for text in ax.texts]
+
+
+def test_the_tree_colours_by_mean_and_keeps_scanpys_palette(adata):
+    leaves = st.pl.tec_tree(adata, "3", show=False).collections[-1]
+    means = pd.Series(adata.X[:, 3]).groupby(adata.obs["tec_u"].to_numpy()).mean()
+    np.testing.assert_allclose(leaves.get_array(), means, rtol=1e-5)
+    st.pl.tec_tree(adata, palette=["red", "blue"], show=False)
+    assert adata.uns["tec_u_colors"] == ["#ff0000", "#0000ff"] * 2
+
+
+def test_levels_and_entropy(adata):
+    columns = level_columns(adata, "tec_u")
+    *panels, flow = st.pl.levels(adata, "pca", show=False)
+    flow.figure.canvas.draw()
+    for panel, column in zip(panels, columns, strict=True):
+        colors = panel.collections[0].get_facecolors()
+        assert (len(colors), len(np.unique(colors, axis=0))) == (
+            adata.n_obs,
+            adata.obs[column].nunique(),
+        )
+    curve = st.pl.entropy(adata, show=False).lines[0]
+    np.testing.assert_array_equal(curve.get_ydata(), adata.uns["tec_u"]["entropy"])
+
+
+def test_one_cluster_can_be_drawn_and_exported():
+    adata = types([200])
+    st.tl.tec_u(adata)
+    assert "one cluster" in st.pl.tec_tree(adata, show=False).get_title()
+    assert len(st.pl.tec_tree(adata, groupby="tec_u", show=False).get_yticks()) == 1
+    assert st.get.newick(adata) == "'0';"
+    with pytest.raises(ValueError, match="one cluster"):
+        st.get.linkage(adata)
+
+
+def test_compare_runs_every_method_and_leaves_the_cells_alone():
+    adata = types((60, 50, 40))
+    before, table = adata.copy(), st.tl.compare(adata, reference="label")
+    assert_same_slots(adata, before)
+    scores = table.set_index("method")
+    assert list(scores.index) == list(METHODS)
+    assert (scores.loc[["tec_u", "leiden_0.1", "kmeans", "ward", "spectral"], "ARI"] == 1).all()
+    assert scores[["clusters", "NMI", "seconds"]].gt(0).all(axis=None)
+    assert len(st.pl.compare(table, show=False)) == 4
+
+
+def test_compare_skips_what_is_too_slow_and_needs_no_reference(monkeypatch):
+    monkeypatch.setitem(METHODS, "ward", METHODS["ward"]._replace(most_cells=100))
+    table = st.tl.compare(types(), methods=["kmeans", "ward", "leiden_sweep"])
+    assert len(table) == 12
+    assert table["clusters"][0] == 4
+    assert table["skipped"][1] == "too slow above 100 cells"
+    assert table["ARI"].isna().all()
+    assert len(st.pl.compare(table, show=False)) == 2
+    with pytest.raises(ValueError, match="methods must"):
+        st.tl.compare(types(), methods=["dbscan"])
+
+
+def test_simulated_cells_have_the_stated_shape():
+    blobs = st.datasets.simulate_blobs()
+    spreads = blobs.to_df().groupby(blobs.obs["label"], observed=True).std()
+    assert spreads.shape == (14, 2)
+    assert spreads.mean(axis=None) == pytest.approx(1.2, rel=0.05)
+    assert st.datasets.simulate_markers().obs["label"].value_counts().between(40, 60).all()
+    counts = st.datasets.simulate_counts(300, 500, depth=2000)
+    assert np.median(counts.X.toarray().sum(axis=1)) == pytest.approx(2000, rel=0.1)
+    assert (counts.X != st.datasets.simulate_counts(300, 500, depth=2000).X).nnz == 0
