@@ -16,7 +16,7 @@ from sc_topo.core.cells.evidence import (
 )
 from sc_topo.core.cells.graph import Graph, collapse, part_means, renumber
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
-from sc_topo.core.cells.merging import move_vertices
+from sc_topo.core.cells.merging import follow_strongest, move_vertices
 from sc_topo.core.cells.neighbors import nearest_of
 from sc_topo.core.cells.tree import cluster_nodes, last_splits, prune, split_order, with_ancestors
 from sc_topo.core.cells.votes import vote
@@ -25,6 +25,7 @@ from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 SWEEPS = 4
 MOST_CELLS_MERGED_TWICE = 50_000
+MOST_CELLS_SWEPT = 200_000
 MOST_PARTS = 2000
 MOST_EDGES = 100_000
 MOST_CLUBS = 200
@@ -85,7 +86,10 @@ def _merge(
 ) -> tuple[Ints32, Graph]:
     """Return small, pure parts and their graph. Modularity finds them without a logarithm."""
     objective = Objective(MODULARITY, 0.1 * math.sqrt(len(points)), 1.0)
-    parts = move_vertices(graph, objective, rng, SWEEPS)
+    if len(points) > MOST_CELLS_SWEPT:
+        parts = follow_strongest(graph, rng)
+    else:
+        parts = move_vertices(graph, objective, rng, SWEEPS)
     if len(parts) <= MOST_CELLS_MERGED_TWICE:  # where two runs disagree, combination decides
         again = move_vertices(graph, objective, rng, SWEEPS)
         pairs = parts * np.int64(len(parts)) + again

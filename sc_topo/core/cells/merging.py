@@ -35,6 +35,32 @@ def move_vertices(
     return labels
 
 
+def follow_strongest(graph: Graph, rng: np.random.Generator) -> Ints32:
+    """Put each vertex that is still alone in the part of its strongest neighbour.
+
+    A first sweep does much the same, but looks up every neighbour's part, which is slow once the
+    parts no longer fit the processor's cache.
+    """
+    labels = np.full(len(graph.volume), -1, np.int32)
+    _follow(graph, rng.random(len(labels)), labels)
+    return renumber(labels)
+
+
+@lean_kernel
+def _follow(graph: Graph, draws: Floats, labels: Ints32) -> None:
+    for vertex in range(len(labels)):
+        if labels[vertex] >= 0:
+            continue
+        first, stop = graph.indptr[vertex], graph.indptr[vertex + 1]
+        best = first + int(draws[vertex] * (stop - first))  # which decides among equal weights
+        for edge in range(first, stop):
+            best = edge if graph.weights[edge] > graph.weights[best] else best
+        other = graph.indices[best] if stop > first else vertex
+        if labels[other] < 0:
+            labels[other] = other
+        labels[vertex] = labels[other]
+
+
 @lean_kernel
 def _join_cost(
     objective: Objective, inner: float, volume: float, added: float, degree: float, total: float
