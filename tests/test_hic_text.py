@@ -8,6 +8,8 @@ import pytest
 from hic_files import BINS, SIZE, cis, counts, dense, pairs_header, pixels, read_pairs, tabbed
 
 import sc_topo as st
+from sc_topo._text import parse
+from sc_topo.core import repeats
 
 N = 8
 VALUES = counts(N) * 1.25
@@ -45,6 +47,10 @@ def insert(text, line, at):
     return "".join([*lines[:at], line, *lines[at:]])
 
 
+def totals(row):
+    return "\t".join(["Total", *("900000" * field[0].isdigit() for field in row[1:])]) + "\n"
+
+
 def shuffled(text):
     first, *rest = text.splitlines(keepends=True)
     return "".join([first, *np.random.default_rng(0).permutation(rest)])
@@ -74,6 +80,8 @@ HABITS = {
     "upper-case header": lambda text: re.sub(r"\A[^\d].*[a-z].*[a-z]\d?\n", upper, text),
     "exponents": lambda text: re.sub(r"(?<![-:\d.])(\d)00000\b", r"\1e+05", text),
     "unsorted": shuffled,
+    "totals row": lambda text: text + totals(text.splitlines()[1].split("\t")),
+    "short totals row": lambda text: text + "Sum:\t12\n",
     "repeated row": lambda text: text + text.splitlines(keepends=True)[2],
 }
 
@@ -91,9 +99,12 @@ def saved(tmp_path):
     return save
 
 
+@pytest.mark.parametrize("blocks", [1, 7])
 @pytest.mark.parametrize("habit", HABITS)
 @pytest.mark.parametrize("kind", TABLES)
-def test_habits(saved, kind, habit):
+def test_habits(saved, monkeypatch, kind, habit, blocks):
+    if blocks > 1:
+        monkeypatch.setattr(parse, "BLOCK_BYTES", len(TABLES[kind]) // blocks)
     path = saved(HABITS[habit](TABLES[kind]))
     if kind.startswith("track"):
         pd.testing.assert_frame_equal(st.hic.read_track(path), st.hic.read_track(TRACK))
@@ -121,6 +132,7 @@ MATRICES = {
     "lower triangle of NA": frame(LABELS).where(np.tri(N, dtype=bool)).to_csv(na_rep="NA"),
     "lower triangle of blanks": frame(LABELS).where(np.tri(N, dtype=bool)).to_csv(),
     "upper triangle of blanks": frame(LABELS).where(np.tri(N, dtype=bool).T).to_csv(),
+    "margins": frame([*LABELS, "Total"], np.pad(VALUES, (0, 1), constant_values=99)).to_csv(),
     "pandas defaults": pd.DataFrame(VALUES).to_csv(),
     "pandas header only": pd.DataFrame(VALUES).to_csv(index=False),
     "pandas index only": pd.DataFrame(VALUES).to_csv(header=False),
@@ -155,6 +167,49 @@ def test_ways_to_write_a_matrix(saved, name):
     bins = st.hic.read(saved(MATRICES[name]), **PLACE)
     np.testing.assert_array_equal(dense(bins), VALUES)
     assert bins.obs["start"].tolist() == STARTS.tolist()
+
+
+def ragged(side, labelled=False):
+    rows = [row[: n + 1] if side == "lower" else row[n:] for n, row in enumerate(VALUES)]
+    labels = [f"{label}\t" * labelled for label in LABELS]
+    lines = [a + "\t".join(map(str, b)) + "\n" for a, b in zip(labels, rows, strict=True)]
+    return "".join(["\t".join(["", *LABELS]) + "\n"] * labelled + lines)
+
+
+@pytest.mark.parametrize(
+    "habit", sorted(set(HABITS) - {"unsorted", "repeated row", "upper-case header"})
+)
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize("side", ["lower", "upper"])
+def test_triangles_with_short_rows(saved, side, labelled, habit):
+    bins = st.hic.read(saved(HABITS[habit](ragged(side, labelled))), **({} if labelled else PLACE))
+    np.testing.assert_array_equal(dense(bins), VALUES)
+    assert bins.obs_names.tolist() == LABELS
+
+
+def test_broken_triangles(saved):
+    no_diagonal = re.sub(r"\t[\d.]+\n", "\n", ragged("lower", labelled=True))
+    for text in (ragged("upper").rsplit("\n", 2)[0], ragged("lower")[:-12], no_diagonal):
+        with pytest.raises(ValueError, match="do not make a triangle"):
+            st.hic.read(saved(text))
+    with pytest.raises(ValueError, match="Line 9, column 1: 'x' is not a plain number"):
+        st.hic.read(saved(ragged("lower") + "x" + "\t1" * N + "\n"))
+
+
+def test_repeats_do_not_depend_on_the_blocks(monkeypatch):
+    def found(numbers, blocks):
+        memory, text = repeats.Repeats(), np.zeros(0, np.uint8)
+        parts = np.array_split(numbers, blocks)
+        return np.concatenate(
+            [memory.among(p, np.zeros(len(p) + 1, np.int32), text) for p in parts]
+        )
+
+    numbers = np.random.default_rng(0).integers(3000, size=5000)
+    np.testing.assert_array_equal(found(numbers, 9), pd.Index(numbers).duplicated())
+    monkeypatch.setattr(repeats, "MEMORY", 700)
+    np.testing.assert_array_equal(found(numbers, 9), found(numbers, 1))
+    numbers.sort()
+    np.testing.assert_array_equal(found(numbers, 9), pd.Index(numbers).duplicated())
 
 
 def test_placing(saved):

@@ -4,10 +4,19 @@
 block at a time, as named columns (`read_columns`) or as one matrix of numbers (`read_matrix`).
 """
 
-from sc_topo._text.layout import Layout, is_even_series, layout_of, naming
-from sc_topo._text.parse import Matrix, Names, read_all, read_columns, read_matrix, sparse_rows
+from sc_topo._text.layout import TOTAL, Layout, is_even_series, layout_of, naming
+from sc_topo._text.parse import (
+    Matrix,
+    Names,
+    read_all,
+    read_columns,
+    read_matrix,
+    read_triangle,
+    sparse_rows,
+)
 
 __all__ = [
+    "TOTAL",
     "Layout",
     "Matrix",
     "Names",
@@ -17,5 +26,6 @@ __all__ = [
     "read_all",
     "read_columns",
     "read_matrix",
+    "read_triangle",
     "sparse_rows",
 ]

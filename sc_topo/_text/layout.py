@@ -26,6 +26,8 @@ _NUMBER = re.compile(
 # 1,234 is left out: its comma may mark thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
 _NO_DATA = re.compile(rb'[\s,;"]*$|\s*"?#(?!N/A)|(track|browser) +[A-Za-z]')
+#: The label of a spreadsheet's row or column of sums.
+TOTAL = re.compile(r"(grand |sub)?(total|sum)s?:?", re.IGNORECASE)
 _NOT_TEXT = "This is not UTF-8 text. Save it as a UTF-8 table or, if it is gzipped, name it .gz."
 _SAMPLE_BYTES, _SAMPLE_LINES = 1 << 16, 100
 
@@ -42,6 +44,8 @@ class Layout:
     sample: list[list[str]]  #: The first rows of data.
     width: int
     skip: int  #: The lines above the first row of data.
+    #: 1 or -1 in a triangle, where each row has a field more or fewer than the one above it.
+    slope: int = 0
 
     @cached_property
     def _columns(self) -> list[tuple[str, ...]]:
@@ -147,12 +151,17 @@ def layout_of(path: Path) -> Layout:
     """Work out a table's layout from its first lines."""
     lines, comments = _head(path)
     separator = _separator([text for _, text in lines])
+    lines = [each for each in lines if not TOTAL.fullmatch(split(each[1], separator)[0])]
     rows = [split(text, separator) for _, text in lines]
-    first, header, width = _first_row(rows)
+    first, slope = _triangle(rows)
+    if slope:
+        header, width = rows[first - 1] if first else None, len(rows[first])
+    else:
+        first, header, width = _first_row(rows)
     for (number, text), row in zip(lines[:first], rows, strict=False):
         if row is not header and any(map(is_number, row)):
             log.warning(f"{path}: line {number + 1} is taken for a title: {text[:60]!r}")
-    if header is not None and len(header) < width:
+    if header is not None and len(header) < width and not slope:
         header = ["", *header] if rows[-1][-1] else [*header, ""]
     sample = rows[first:]
     commas = any(
@@ -162,7 +171,7 @@ def layout_of(path: Path) -> Layout:
     skip = lines[first][0] if sample else lines[-1][0] + 1 if lines else 0
     decimal = "," if commas and not points else "."
     above = [text for number, text in comments if number < skip or not sample]
-    return Layout(path, separator, decimal, above, header, sample, width, skip)
+    return Layout(path, separator, decimal, above, header, sample, width, skip, slope)
 
 
 def _head(path: Path) -> tuple[list[tuple[int, str]], list[tuple[int, str]]]:
@@ -199,6 +208,16 @@ def _tally(row: list[str]) -> tuple[int, int]:
     filled = [field for field in row[:50] if field]
     numbers = sum(is_number(field) or field in MISSING for field in filled)
     return numbers, len(filled) - numbers
+
+
+def _triangle(rows: list[list[str]]) -> tuple[int, int]:
+    """Return the row from which each has one field more, or fewer, and which; else a slope of 0."""
+    steps = np.diff([len(row) for row in rows])
+    # The row before the last sets the slope, as the last may be cut short.
+    if len(steps) < 3 or abs(slope := int(steps[-2])) != 1:
+        return 0, 0
+    first = int(np.flatnonzero(steps[:-1] != slope).max(initial=-1)) + 1
+    return (first, slope) if len(rows) - first >= max(4, first) else (0, 0)
 
 
 def _first_row(rows: list[list[str]]) -> tuple[int, list[str] | None, int]:

@@ -12,8 +12,17 @@ from numpy.typing import NDArray
 from pyarrow import csv
 from scipy import sparse
 
-from sc_topo._logging import progress
-from sc_topo._text.layout import MISSING, Layout, blocks, holds_data, is_number, split, to_number
+from sc_topo._logging import log, progress
+from sc_topo._text.layout import (
+    MISSING,
+    TOTAL,
+    Layout,
+    blocks,
+    holds_data,
+    is_number,
+    split,
+    to_number,
+)
 from sc_topo.core.types import Ints
 
 BLOCK_BYTES = 1 << 22
@@ -103,6 +112,8 @@ def read_all(layout: Layout, kinds: Mapping[int, type]) -> list[Any]:
 
 def read_matrix(layout: Layout, *, lead: int = 0) -> Matrix:
     """Read a table of numbers. Its first `lead` columns, and text near either side, are labels."""
+    if layout.slope:
+        raise ValueError("The rows differ in length. Fill in the short ones.")
     if layout.header is not None and layout.header[0] == "":
         lead = max(lead, 1)
     every = range(layout.width)
@@ -124,6 +135,38 @@ def read_matrix(layout: Layout, *, lead: int = 0) -> Matrix:
     titles = [layout.header[index] if layout.header else "" for index in labels]
     header = None if layout.header is None else [layout.header[index] for index in numeric]
     return Matrix(sparse.vstack(strips, format="csr"), row_labels, header, titles)
+
+
+def read_triangle(layout: Layout) -> Matrix:
+    """Read rows that each end or start on the diagonal, as a matrix with zeros on the other side.
+
+    Text before the numbers is a row's label.
+    """
+    lead = next((i for i in range(layout.width) if layout.is_numeric(i)), layout.width)
+    labels, rows = [], []
+    for line, block in _body(layout):
+        for number, fields in _fields(layout, line, block):
+            if not layout.sample[0][-1]:  # each row ends with a separator
+                fields.pop()
+            values = _parse_numbers("\n".join([*fields[lead:], ""]).encode(), layout.decimal)
+            if len(fields) > lead and values is None:
+                kinds = dict.fromkeys(range(lead, len(fields)), float)
+                raise _bad_value(layout, [(number, fields)], kinds)
+            labels.append(fields[:lead])
+            rows.append(sparse_rows(np.zeros((1, 0)) if values is None else values[None]))
+    size = len(rows)
+    if [row.shape[1] for row in rows][:: layout.slope] != list(range(1, size + 1)):
+        raise ValueError(
+            f"The rows differ in length, but do not make a triangle: {size:,} rows run from "
+            f"{rows[0].shape[1]:,} to {rows[-1].shape[1]:,} numbers. If the file is not "
+            "truncated, keep the diagonal and remove any title."
+        )
+    for index, row in enumerate(rows):
+        row.resize(1, size)
+        row.indices += index if layout.slope < 0 else 0
+    names = [name for name in layout.header or () if name]
+    header = names[-size:] if size <= len(names) <= size + lead else None
+    return Matrix(sparse.vstack(rows, format="csr"), labels, header, [""] * lead)
 
 
 def sparse_rows(dense: NDArray[Any]) -> sparse.csr_matrix:
@@ -156,19 +199,29 @@ def _ahead(stream: Iterator[bytes]) -> Iterator[bytes]:
             yield block
 
 
-def _rows(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, list[str]]]:
+def _fields(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, list[str]]]:
     """Yield the line number and the fields of each row. This is the slow, thorough way."""
-    needed = max(layout.data_columns(), default=0) + 1
     for number, line in enumerate(block.splitlines(), first_line):
         if not holds_data(line):
             continue
         fields = split(line.decode(), layout.separator)
-        if layout.header and layout.header in (fields, ["", *fields]):  # files joined end to end
-            continue
+        if TOTAL.fullmatch(fields[0]):
+            log.warning(
+                f"{layout.path}: line {number}, {fields[0]!r}, is skipped as sums."
+            )
+        # Files that were joined end to end repeat the header.
+        elif layout.header not in (fields, ["", *fields]):
+            yield number, fields
+
+
+def _rows(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, list[str]]]:
+    """Like `_fields`, with every row as wide as the table."""
+    needed = max(layout.data_columns(), default=0) + 1
+    for number, fields in _fields(layout, first_line, block):
         if len(fields) < needed or any(fields[layout.width :]):
             raise ValueError(
                 f"Line {number} has {len(fields)} of the table's {layout.width} fields: "
-                f"{line[:60].decode(errors='replace')!r}. If the file is not truncated, "
+                f"{layout.separator.join(fields)[:60]!r}. If the file is not truncated, "
                 "remove that line or fill it in."
             )
         yield number, (fields + [""] * layout.width)[: layout.width]
@@ -199,7 +252,7 @@ def _parse_columns(
         column = chunks.combine_chunks()
         if kind is str:
             names = [name.strip() for name in column.dictionary.to_pylist()]
-            if not all(names):
+            if not all(names) or any(map(TOTAL.fullmatch, names)):
                 return None
             column = Names(names, column.indices.to_numpy())
         elif kind is not bytes:
@@ -236,6 +289,7 @@ def _cut_labels(
             and b'"' not in numbers
             and not (header and line.endswith(header))
             and holds_data(line)
+            and not TOTAL.fullmatch(line.partition(mark)[0].decode().strip(' "'))
         )
         if match and plain:
             names.append(

@@ -13,14 +13,13 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._logging import log
-from sc_topo._text import Layout, is_even_series, layout_of, naming, read_matrix
+from sc_topo._text import TOTAL, Layout, is_even_series, layout_of, naming, read_matrix
 from sc_topo.cli._common import kind_of
 
 # What a column of names is called, and what such names look like.
 _CELL_COLUMN = re.compile(r"(cell|barcode|sample|spot)s?[ _.]?(id|name|barcode)?s?", re.I)
 _GENE_COLUMN = re.compile(r"(gene|feature|symbol|ensembl|entrez)s?[ _.]?(id|name|symbol)?s?", re.I)
 _OTHER_COLUMN = re.compile(r"id|index|name|x|unnamed: 0|length|start|end", re.I)
-_TOTAL = re.compile(r"(grand )?(total|sum)s?", re.I)
 _CELL = re.compile(r".*[ACGT]{12}.*|(?i:cell[ _.-]?\d+)")
 _GENE = re.compile(
     r"ENS[A-Z]*G\d{6}.*|FBgn\d+|WBGene\d+|AT\dG\d{5}|gene[ _.-]?\d+|MT[-.](ND|CO|ATP)\d"
@@ -91,8 +90,8 @@ def read_table(path: Path, cells: str | None) -> AnnData:
         values = values.astype(np.float32)
 
     names = [row[0] for row in labels] if lead else [str(n) for n in range(len(labels))]
-    for name in filter(_TOTAL.fullmatch, [names[-1], *(header or [])[-1:]]):
-        raise ValueError(f"{name!r} is neither a cell nor a gene. Remove that row or column.")
+    for name in filter(TOTAL.fullmatch, (header or [])[-1:]):
+        raise ValueError(f"{name!r} is neither a cell nor a gene. Remove that column.")
     rows = pd.DataFrame([row[1:] for row in labels], pd.Index(names))
     rows.columns = [_column_name(titles, index) for index in range(1, lead)]
     columns = pd.DataFrame(index=header or [str(n) for n in range(values.shape[1])])

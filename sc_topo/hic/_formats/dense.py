@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from sc_topo._text import Layout, Matrix, is_even_series, read_matrix
+from sc_topo._text import TOTAL, Layout, Matrix, is_even_series, read_matrix, read_triangle
 from sc_topo.core.types import Ints
 from sc_topo.hic._bins import UNPLACED
 from sc_topo.hic._formats.stored import Options, StoredMap, as_counts, complete, in_chunks
@@ -21,12 +21,12 @@ _BARE = re.compile(rf"()X?{_POSITION}")
 
 def open_dense(layout: Layout, options: Options) -> StoredMap:
     """Read a square matrix, and place it by its labels if they hold coordinates."""
-    if len(layout.sample) > 2 * layout.width + 2:
+    if len(layout.sample) > 2 * layout.width + 2 and not layout.slope:
         raise ValueError(
             f"The matrix is not square: it has {layout.width} columns and many more rows. If it "
             "is a list, name its columns in a header, such as chrom1 start1 chrom2 start2 count."
         )
-    values, labels = _square(layout, read_matrix(layout))
+    values, labels = _square(layout, (read_triangle if layout.slope else read_matrix)(layout))
     values.data = as_counts(values.data)
     upper = sparse.triu(symmetric(values))
     rows, columns = upper.row, upper.col
@@ -53,6 +53,8 @@ def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]
     """Return the matrix with its rows in the order of its columns, and its bins' labels."""
     too_tall = table.column_labels is not None and table.values.shape[0] > table.values.shape[1]
     values, row_labels, header, _ = table.without_repeats() if too_tall else table
+    if header and TOTAL.fullmatch(header[-1]):
+        values, header = values[:, :-1], header[:-1]
     height, width = values.shape
     blank = layout.width - 1 - max(layout.data_columns(), default=0)
     for lead in range(max(0, width - height - blank), width - height + 1):

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from sc_topo._logging import log
 from sc_topo._text import Layout
+from sc_topo.core.repeats import Repeats
 from sc_topo.core.types import Ints
 from sc_topo.hic._formats.lists import CisRows, Columns, cis_rows, note_ends
 from sc_topo.hic._formats.stored import (
@@ -32,7 +32,7 @@ def open_pairs(layout: Layout, columns: Columns, options: Options, *, base: int 
     spelling = {name: name for name in lengths}
 
     def pixels(*_: object) -> Iterator[Pixels]:
-        copies = 0
+        copies, memory = 0, Repeats()
         for block in cis_rows(layout, columns):
             names, codes = block.chrom
             if new := set(names) - set(spelling) - {"!"}:
@@ -47,7 +47,7 @@ def open_pairs(layout: Layout, columns: Columns, options: Options, *, base: int 
                     "chromosomes that the #chromsize lines give. Correct or remove those lines."
                 )
             values = np.array(block.others.get("value", np.ones(len(low), np.int32)))
-            repeats = _repeats(block)
+            repeats = _repeats(block, first, memory)
             values[repeats], copies = 0, copies + len(repeats)
             rows, others = (first + np.maximum(at - base, 0) // size for at in (low, high))
             yield rows, others, as_counts(values)
@@ -78,14 +78,15 @@ def _extents(layout: Layout, columns: Columns, base: int, size: int) -> dict[str
     return {name: -(-ends[name] // size) * size for name in natural_order(ends)}
 
 
-def _repeats(block: CisRows) -> Ints:
+def _repeats(block: CisRows, first: Ints, memory: Repeats) -> Ints:
     """Return the rows that have the read name and both positions of an earlier one."""
-    key = (block.pos1 << 32) + block.pos2
-    ordered = np.sort(key)
-    twice = ordered[1:][ordered[1:] == ordered[:-1]]
-    if "read_id" not in block.others or len(twice) == 0:
+    if "read_id" not in block.others or len(first) == 0:
         return np.empty(0, np.int64)
-    rows = np.flatnonzero(pd.Index(key).isin(twice))
-    reads = block.others["read_id"].take(rows).to_numpy(zero_copy_only=False)
-    table = pd.DataFrame({"read": reads, "chrom": block.chrom.codes[rows], "at": key[rows]})
-    return rows[(table.duplicated() & ~table["read"].isin([b".", b"", b"*"])).to_numpy()]
+    reads = block.others["read_id"]
+    offsets, text = (
+        np.frombuffer(buffer, kind)
+        for buffer, kind in zip(reads.buffers()[1:], (np.int32, np.uint8), strict=True)
+    )
+    places = ((block.pos1 << 32) + block.pos2) * 1_000_003 + first
+    rows = np.flatnonzero(memory.among(places, offsets[reads.offset :], text))
+    return rows[[name not in (b".", b"", b"*") for name in reads.take(rows).to_pylist()]]

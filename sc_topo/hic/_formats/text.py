@@ -33,6 +33,8 @@ _PATTERNS = {
 def open_text(path: Path, options: Options) -> StoredMap:
     """Open a matrix, a list of binned contacts or a list of read pairs."""
     layout = layout_of(path)
+    if layout.slope and options.bins is None:
+        return open_dense(layout, options)
     columns = _by_name(layout)
     if not layout.sample and not (columns and header_lines(layout, "chromsize")):
         raise ValueError("There are no contacts: the file has no rows of numbers.")
