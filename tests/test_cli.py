@@ -211,7 +211,7 @@ def test_tables_without_telling_names(data, tmp_path):
         ("tads @map.cool", "Missing option"),
         ("tads none.cool -o out.bed", "none.cool: No such file"),
         ("tads @map.cool -o none/out.bed", "create the folder"),
-        ("tads @map.cool -o .", "not a regular file"),
+        ("tads @map.cool -o .", "it is a folder"),
         ("tads @map.cool::/ -o @map.cool", "is an input"),
         ("tads @map.cool -o out.bed -r fine", "not a length"),
         ("tads @map.cool -o out.bed -r 75kb", "The file has 50000"),

@@ -48,8 +48,6 @@ def writing(
     """
     sources = [Path(str(each).partition("::")[0]).expanduser() for each in inputs if each]
     for output in (each.expanduser() for each in outputs):
-        if output.exists() and not output.is_file():
-            raise ValueError(f"{output} is not a regular file. Give a file name after -o.")
         if output.exists() and any(each.exists() and output.samefile(each) for each in sources):
             raise ValueError(f"The output {output} is an input. Choose another name{remedy}.")
         if output.name.lower().endswith(".h5ad.gz"):
