@@ -13,7 +13,7 @@ from sc_topo.core.cells.tree import cluster_nodes, layout, node_sums, rename
 from sc_topo.core.types import Bools, Floats32, Ints, Ints32
 
 FORMAT_VERSION = 1
-MOST_CORRELATED = 1000  # clusters, above which the dendrogram holds no correlation matrix
+MAX_CORRELATED = 1000  # clusters, above which the dendrogram holds no correlation matrix
 
 
 class Clusters(NamedTuple):
@@ -121,7 +121,7 @@ class CellTree(NamedTuple):
                 "leaves": order,
             },
         }
-        if self.centres.shape[1] > 1 and count <= MOST_CORRELATED:
+        if self.centres.shape[1] > 1 and count <= MAX_CORRELATED:
             sizes = self.hierarchy.sizes[: self.hierarchy.n_clubs, None]
             sums = node_sums(self.hierarchy.children, self.centres * sizes)[clusters.nodes[:count]]
             with np.errstate(invalid="ignore", divide="ignore"):

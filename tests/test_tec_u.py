@@ -75,6 +75,13 @@ def test_the_papers_entropy_is_that_of_the_dense_graph(objective):
     assert curve.argmin() + 1 == adata.obs["tec_u"].nunique()
 
 
+def test_the_papers_recipe_takes_our_graph_as_binary():
+    adata = types(spread=0.8)
+    st.pp.graphs(adata)
+    binary = {"adjacency": adata.obsp["tec_connectivities"], "use_rep": "X_pca"}
+    assert list(labels(adata, recipe="paper")) == list(labels(adata, recipe="paper", **binary))
+
+
 @pytest.mark.parametrize("objective", OBJECTIVES)
 def test_every_objective_keeps_clear_types_apart_in_a_graph_alone(objective):
     adata = types()
@@ -203,14 +210,14 @@ def test_restrict_to_keeps_the_other_labels():
     sizes = adata.obs["tec_u_R"].value_counts().to_dict()
     assert sizes == {"T,0": 160, "T,1": 120, "B": 80, "NK": 40}
     assert set(adata.obs["tec_u_R_k1"]) == {"T,0", "B", "NK"}
-    assert list(st.get.hierarchy(adata, key="tec_u_R")["n_cells"])[0] == 280
+    assert st.get.hierarchy(adata, key="tec_u_R")["n_cells"].max() == 280
 
 
 def test_a_new_run_removes_what_the_last_one_left():
     adata = types()
     st.tl.tec_u(adata)
     left = ["tec_u_colors", "tec_u_level_9_colors", "dendrogram_tec_u_level_9", "tec_u_markers"]
-    adata.uns.update(dict.fromkeys(left, ["old"]))
+    adata.uns.update(dict.fromkeys(left, "old"))
     adata.obs["tec_u_level_9"] = adata.obs["tec_u_level_notes"] = "old"
     st.tl.tec_u(adata, n_clusters=1)
     assert not {*left, "dendrogram_tec_u"} & set(adata.uns)

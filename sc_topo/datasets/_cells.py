@@ -11,7 +11,7 @@ from scipy import sparse
 from sc_topo._slots import check_count
 from sc_topo.core.types import Ints
 
-MOST_VALUES = 2**30
+MAX_VALUES = 2**30
 ROWS_PER_DRAW = 2048
 
 
@@ -138,8 +138,8 @@ def simulate_counts(
 def _check_size(**counts: int) -> None:
     for name, count in counts.items():
         check_count(name, count)
-    if np.prod(list(counts.values()), dtype=float) > MOST_VALUES:
-        raise ValueError(f"{counts} makes over {MOST_VALUES:,} values. Simulate fewer.")
+    if np.prod(list(counts.values()), dtype=float) > MAX_VALUES:
+        raise ValueError(f"{counts} makes over {MAX_VALUES:,} values. Simulate fewer.")
 
 
 def _labelled(values: Any, labels: Ints) -> AnnData:

@@ -19,8 +19,8 @@ from sc_topo.core.types import Floats, Ints
 from sc_topo.pl._figure import finish, plain
 from sc_topo.pl._palettes import Palette, family_colors, label_colors
 
-MOST_POINTS = 20_000
-MOST_NAMED = 30
+MAX_POINTS = 20_000
+MAX_NAMED = 30
 GAPS = 0.15  # the share of the flow's height that lies between clusters
 
 
@@ -123,7 +123,7 @@ def _drawn_cells(tree: CellTree) -> Ints:
     """Return the cells to draw in random order, thinning small clubs less than large ones."""
     rng = np.random.default_rng(0)
     cells = rng.permutation(np.flatnonzero(tree.clubs >= 0))
-    chance = np.maximum(MOST_POINTS / len(cells), 10 / tree.hierarchy.sizes[tree.clubs[cells]])
+    chance = np.maximum(MAX_POINTS / len(cells), 10 / tree.hierarchy.sizes[tree.clubs[cells]])
     return cells[rng.random(len(cells)) < chance]
 
 
@@ -131,7 +131,7 @@ def _draw_cells(
     ax: Axes, points: np.ndarray, labels: Ints, level: Level, colors: Floats, size: float
 ) -> None:
     ax.scatter(points[:, 0], points[:, 1], s=size, c=colors[labels], linewidths=0, rasterized=True)
-    if len(level.names) <= MOST_NAMED:
+    if len(level.names) <= MAX_NAMED:
         halo = [withStroke(linewidth=2, foreground="white")]
         for label, (x, y) in pd.DataFrame(points).groupby(labels).median().iterrows():
             ax.text(

@@ -18,9 +18,9 @@ from sc_topo.core.types import Floats
 from sc_topo.pl._figure import finish, plain
 from sc_topo.pl._palettes import Palette, label_colors
 
-MOST_LEAVES = 500
-MOST_LABELS = 200
-MOST_ANNOTATED = 30  # leaves, above which the branches have no room for text
+MAX_LEAVES = 500
+MAX_LABELS = 200
+MAX_ANNOTATED = 30  # leaves, above which the branches have no room for text
 BAR = (1.06, 0.32)  # where the bars of shares start, and their width; the tree spans 0 to 1
 
 
@@ -74,28 +74,26 @@ def tec_tree(
         groupby, title = levels[-1], title or f"{key} is one cluster; these are {levels[-1]}'s"
         tree, clusters = load_clusters(adata, key, groupby)
     groupby, count = groupby or key, len(clusters.names)
-    if count > MOST_LEAVES:
+    if count > MAX_LEAVES:
         raise ValueError(
-            f"Cannot draw {count} clusters, only {MOST_LEAVES}. Pass a level as groupby."
+            f"Cannot draw {count} clusters, only {MAX_LEAVES}. Pass a level as groupby."
         )
     values = None if color is None else _cell_values(adata, color, layer, use_raw)
     is_share = values is not None and values.dtype.kind not in "iuf"
-    if values is not None and is_share and values.nunique() > MOST_LABELS:
-        raise ValueError(f"color={color!r} has over {MOST_LABELS} labels, too many to tell apart.")
+    if values is not None and is_share and values.nunique() > MAX_LABELS:
+        raise ValueError(f"color={color!r} has over {MAX_LABELS} labels, too many to tell apart.")
     colors = label_colors(adata, str(color) if is_share else groupby, palette)
-    markers = _marker_texts(adata, key, n_markers) if count <= MOST_ANNOTATED else {}
+    markers = _marker_texts(adata, key, n_markers) if count <= MAX_ANNOTATED else {}
 
     if ax is None:
-        width, row = 5.5, 0.3 if count <= MOST_ANNOTATED else 0.15
+        width, row = 5.5, 0.3 if count <= MAX_ANNOTATED else 0.15
         if markers:
             width, row = max(4, 0.8 * depths(clusters.children).max()), 0.25 + 0.13 * n_markers
         size = 1.4 * width + 3 if is_share else width + 1.5, max(2.8, 1.2 + row * count)
         ax = plt.subplots(figsize=size, layout="constrained")[1]
     x, y = _draw_branches(ax, tree, clusters, markers)
     sizes = tree.hierarchy.sizes[clusters.nodes[:count]]
-    dots: dict[str, Any] = {
-        "s": 12 + (170 if count <= MOST_ANNOTATED else 50) * sizes / sizes.max()
-    }
+    dots: dict[str, Any] = {"s": 12 + (170 if count <= MAX_ANNOTATED else 50) * sizes / sizes.max()}
     cluster_of_cell = pd.Categorical(adata.obs[groupby]).set_categories(clusters.names)
     handles: list[Any] = []
     if values is None:
@@ -127,7 +125,7 @@ def tec_tree(
         )
 
     names = [f"{plain(name)}  ({size:,})" for name, size in zip(clusters.names, sizes, strict=True)]
-    ax.set_yticks(y[:count], names, fontsize=9 if count <= MOST_ANNOTATED else 7)
+    ax.set_yticks(y[:count], names, fontsize=9 if count <= MAX_ANNOTATED else 7)
     ax.tick_params(axis="y", length=0, labelleft=False, labelright=True)
     ax.set(xlim=(-0.08, sum(BAR) if is_share else 1.04), ylim=(count - 0.3, -0.7))
     ax.set_title(plain(title or ""), fontsize=10)
@@ -181,7 +179,7 @@ def _draw_branches(
     lines = list(np.transpose(corners, (2, 0, 1)))
     ax.add_collection(LineCollection(lines, linewidths=widths, colors="0.72", joinstyle="round"))
     support = hierarchy.support[nodes[count:] - hierarchy.n_clubs]
-    roomy = count <= MOST_ANNOTATED
+    roomy = count <= MAX_ANNOTATED
     style: dict[str, Any] = {
         "cmap": "Greys",
         "vmin": 0,

@@ -11,7 +11,7 @@ from sc_topo._slots import check_count, lookup
 from sc_topo.core.types import Floats32
 
 LOW_DIMENSIONAL = 50  # as in scanpy, an X with no more columns than this needs no PCA
-MOST_VALUES = 2**30
+MAX_VALUES = 2**30
 LARGEST_VALUE = 1e15  # whose square float32 still holds
 
 
@@ -38,9 +38,9 @@ def read_embedding(adata: AnnData, use_rep: str, n_pcs: int | None) -> Embedding
         raise ValueError(f"{name} must be a matrix of cells by coordinates. Pass another use_rep.")
     if n_pcs is not None and n_pcs > values.shape[1]:
         raise ValueError(f"n_pcs={n_pcs}, but {name} has only {values.shape[1]} columns.")
-    if adata.n_obs * values.shape[1] > MOST_VALUES:
+    if adata.n_obs * values.shape[1] > MAX_VALUES:
         raise ValueError(
-            f"{name} has over {MOST_VALUES:,} values, too many to hold densely. "
+            f"{name} has over {MAX_VALUES:,} values, too many to hold densely. "
             "Run sc.pp.pca and use that."
         )
     values = in_memory(values)

@@ -16,8 +16,8 @@ from sc_topo.core.types import Floats32
 from sc_topo.pp._embedding import Embedding, compute_pca, default_rep, read_embedding
 
 METHOD = "tec"  #: marks our graphs in `uns[key]["params"]["method"]`
-MOST_DENSE_CELLS = 5_000
-MOST_EDGES = 2**28
+MAX_DENSE_CELLS = 5_000
+MAX_EDGES = 2**28
 
 
 def graphs(
@@ -106,9 +106,9 @@ def graph_slots(
     if adata.n_obs < 2:
         raise ValueError(f"A graph needs at least 2 cells; adata has {adata.n_obs}.")
     k = max(1, min(n_neighbors - 1, (adata.n_obs - 1) // 2))
-    if adata.n_obs * k > MOST_EDGES:
+    if adata.n_obs * k > MAX_EDGES:
         raise ValueError(
-            f"{adata.n_obs:,} cells with n_neighbors={n_neighbors} make over {MOST_EDGES:,} edges. "
+            f"{adata.n_obs:,} cells with n_neighbors={n_neighbors} make over {MAX_EDGES:,} edges. "
             "Use fewer neighbours."
         )
     use_rep = use_rep or default_rep(adata)
@@ -126,7 +126,7 @@ def graph_slots(
         f"{key}_weights": weights,
         f"{key}_distances": neighbor_matrix(neighbors, distances),
     }
-    if adata.n_obs <= MOST_DENSE_CELLS:
+    if adata.n_obs <= MAX_DENSE_CELLS:
         slots["obsp"][f"{key}_affinity"] = affinity(embedding.points, width)
     slots["uns"][key] = {
         "connectivities_key": f"{key}_connectivities",

@@ -77,7 +77,7 @@ def compare(
     network = igraph.Graph(adata.n_obs, np.column_stack([upper.row, upper.col]))
     network.es["weight"] = upper.data.tolist()
     points = choice.embedding.points if choice.embedding else None
-    task = Task(matrix, network, points, choice.sigma, n_clusters, random_state, n_jobs)
+    task = Task(choice._replace(matrix=matrix), network, points, n_clusters, random_state, n_jobs)
     # This run also loads TEC-U's compiled code, which would otherwise count as its time.
     chosen = int(run_tec_u(task).max()) + 1
     task = task._replace(n_clusters=n_clusters or chosen)

@@ -15,7 +15,7 @@ from sc_topo.pp._graphs import METHOD, checksum, graph_slots
 
 OUR_KEY = "tec"
 CHECKED_EDGES = 64
-MOST_DENSE_ENTRIES = 2**28
+MAX_DENSE_ENTRIES = 2**28
 SCIPY_METRICS = {"l1": "cityblock", "manhattan": "cityblock"}
 
 
@@ -25,8 +25,13 @@ class GraphChoice(NamedTuple):
     matrix: sparse.csr_matrix
     name: str
     embedding: Embedding | None
+    ranked: bool = False  #: whether this is our graph with its weights by rank
     sigma: float | None = None  #: the width that the user gave `pp.graphs`
     slots: Mapping[str, Any] = {}  #: for `write_slots`, once the whole run has succeeded
+
+    def for_paper(self) -> sparse.csr_matrix:
+        """Return the graph for the paper's recipe, in which ours is binary."""
+        return self.matrix.sign() if self.ranked else self.matrix
 
 
 def choose_graph(
@@ -83,7 +88,9 @@ def _connectivities_key(adata: AnnData, key: str) -> str | None:
     entry = adata.uns.get(key)
     if not isinstance(entry, Mapping):
         return None
-    return entry.get("connectivities_key", "connectivities" if key == "neighbors" else None)  # type: ignore[no-any-return]
+    usual = "connectivities" if key == "neighbors" else None  # early scanpy recorded no key
+    slot: str | None = entry.get("connectivities_key", usual)
+    return slot
 
 
 def _is_embedding(
@@ -101,9 +108,9 @@ def _bare_graph(adata: AnnData, matrix: Any, name: str) -> GraphChoice:
         raise ValueError(
             f"{name} has shape {shape}, but must have a row and a column per cell ({adata.n_obs})."
         )
-    if not sparse.issparse(matrix) and adata.n_obs**2 > MOST_DENSE_ENTRIES:
+    if not sparse.issparse(matrix) and adata.n_obs**2 > MAX_DENSE_ENTRIES:
         raise ValueError(
-            f"{name} is dense with over {MOST_DENSE_ENTRIES:,} entries. Pass a sparse graph."
+            f"{name} is dense with over {MAX_DENSE_ENTRIES:,} entries. Pass a sparse graph."
         )
     return GraphChoice(sparse.csr_matrix(matrix), name, None)
 
@@ -118,7 +125,7 @@ def _built_graph(
     embedding, slots = graph_slots(adata, key, workers, **options)
     slots["stale"] = [f"{key}_affinity"]
     matrix, name = slots["obsp"][f"{key}_weights"], f"obsp['{key}_connectivities']"
-    return GraphChoice(matrix, name, embedding, options.get("sigma"), slots)
+    return GraphChoice(matrix, name, embedding, True, options.get("sigma"), slots)
 
 
 def _stored_graph(adata: AnnData, key: str) -> GraphChoice | None:
@@ -135,7 +142,7 @@ def _stored_graph(adata: AnnData, key: str) -> GraphChoice | None:
         return choice  # the user has edited the graph, or removed its embedding
     embedding = read_embedding(adata, options["use_rep"], options.get("n_pcs"))
     if entry["checksum"] == checksum(embedding.points) and _fit(adata, entry, weights, embedding):
-        return GraphChoice(weights, choice.name, embedding, options.get("sigma"))
+        return GraphChoice(weights, choice.name, embedding, True, options.get("sigma"))
     return None
 
 

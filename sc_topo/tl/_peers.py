@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 import igraph
 import leidenalg
 from anndata import AnnData
-from scipy import sparse
 from sklearn import cluster
 
 from sc_topo.core.types import Floats32
+from sc_topo.tl._graph_choice import GraphChoice
 from sc_topo.tl._tec_u import tec_u
 
 RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0)
@@ -20,10 +20,9 @@ RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0)
 class Task(NamedTuple):
     """What every method is given."""
 
-    matrix: sparse.csr_matrix
+    choice: GraphChoice  #: with its matrix checked and symmetric
     network: igraph.Graph
     points: Floats32 | None
-    sigma: float | None
     n_clusters: int
     seed: int
     n_jobs: int | None
@@ -39,13 +38,14 @@ class Method(NamedTuple):
 
 def run_tec_u(task: Task, *, predefined: bool = False, **options: Any) -> Any:
     """Return TEC-U's labels."""
-    cells = AnnData(shape=(task.matrix.shape[0], 0))
+    cells = AnnData(shape=(task.choice.matrix.shape[0], 0))
     if task.points is not None:
         cells.obsm["points"] = task.points
-        options |= {"use_rep": "points", "sigma": task.sigma}
+        options |= {"use_rep": "points", "sigma": task.choice.sigma}
     n_clusters = task.n_clusters if predefined else None
     options |= {"n_clusters": n_clusters, "random_state": task.seed, "n_jobs": task.n_jobs}
-    tec_u(cells, adjacency=task.matrix, **options)
+    graph = task.choice.for_paper() if options.get("recipe") == "paper" else task.choice.matrix
+    tec_u(cells, adjacency=graph, **options)
     return cells.obs["tec_u"].cat.codes
 
 
@@ -87,7 +87,7 @@ def _affinity_propagation(task: Task) -> Any:
 def _spectral(task: Task) -> Any:
     # The default solver factorises the graph, which takes minutes from 10,000 cells.
     options = {"n_clusters": task.n_clusters, "eigen_solver": "lobpcg", "random_state": task.seed}
-    return cluster.spectral_clustering(task.matrix.astype(float), **options)
+    return cluster.spectral_clustering(task.choice.matrix.astype(float), **options)
 
 
 SWEEP = {f"leiden_{r:g}": Method(partial(_leiden, resolution=r), 200_000) for r in RESOLUTIONS}

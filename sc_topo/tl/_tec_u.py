@@ -149,7 +149,7 @@ def tec_u(
         obsp=obsp,
         adjacency=adjacency,
     )
-    matrix, embedding = choice.matrix, choice.embedding
+    matrix, embedding = choice.for_paper() if recipe == "paper" else choice.matrix, choice.embedding
     log.info(f"Clustering {choice.name} {f'with {embedding.use_rep!r}' if embedding else 'alone'}.")
     if sigma is not None and embedding is None:
         raise ValueError(f"sigma needs an embedding, and {choice.name} has none. Pass use_rep.")

@@ -24,11 +24,11 @@ from sc_topo.core.objective import MODULARITY, Objective, part_costs
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 SWEEPS = 4
-MOST_CELLS_MERGED_TWICE = 50_000
-MOST_CELLS_SWEPT = 200_000
-MOST_PARTS = 2000
-MOST_EDGES = 100_000
-MOST_CLUBS = 200
+MAX_CELLS_MERGED_TWICE = 50_000
+MAX_CELLS_SWEPT = 200_000
+MAX_PARTS = 2000
+MAX_EDGES = 100_000
+MAX_CLUBS = 200
 DENSE_LEAVES = 512  # the dense graph is evaluated on at most this many nodes
 STRAY_CELLS = 5
 
@@ -51,7 +51,7 @@ def build(
     """Return the hierarchy and each cell's club. Without an embedding, `points` has no columns."""
     parts, coarse = _merge(graph, points, rng, workers)
     forest, conductance, kept = _combine(
-        coarse, parts, points, min(max(len(parts) // 10, 16), MOST_CLUBS)
+        coarse, parts, points, min(max(len(parts) // 10, 16), MAX_CLUBS)
     )
     if kept.sum() + 1 < least_clubs:
         if len(coarse.volume) < least_clubs:
@@ -86,11 +86,11 @@ def _merge(
 ) -> tuple[Ints32, Graph]:
     """Return small, pure parts and their graph. Modularity finds them without a logarithm."""
     objective = Objective(MODULARITY, 0.1 * math.sqrt(len(points)), 1.0)
-    if len(points) > MOST_CELLS_SWEPT:
+    if len(points) > MAX_CELLS_SWEPT:
         parts = follow_strongest(graph, rng)
     else:
         parts = move_vertices(graph, objective, rng, SWEEPS)
-    if len(parts) <= MOST_CELLS_MERGED_TWICE:  # where two runs disagree, combination decides
+    if len(parts) <= MAX_CELLS_MERGED_TWICE:  # where two runs disagree, combination decides
         again = move_vertices(graph, objective, rng, SWEEPS)
         pairs = parts * np.int64(len(parts)) + again
         parts = np.unique(pairs, return_inverse=True)[1].astype(np.int32)
@@ -117,8 +117,8 @@ def _merge(
 def _too_large(coarse: Graph) -> bool:
     """Return whether combination, which is the more accurate, would be slow on this graph."""
     degrees = np.diff(coarse.indptr)
-    dense = len(coarse.indices) > MOST_EDGES or degrees.max() > MOST_PARTS
-    return bool(dense and np.count_nonzero(degrees) > MOST_PARTS)
+    dense = len(coarse.indices) > MAX_EDGES or degrees.max() > MAX_PARTS
+    return bool(dense and np.count_nonzero(degrees) > MAX_PARTS)
 
 
 def _combine(

@@ -73,7 +73,8 @@ def as_graph(
 def to_matrix(graph: Graph) -> sparse.csr_matrix:
     """Return the edges between different vertices."""
     size = len(graph.volume)
-    return sparse.csr_matrix((graph.weights, graph.indices, graph.indptr), shape=(size, size))
+    # A copy, since scipy sorts in place and some of these arrays may be the user's.
+    return sparse.csr_matrix((graph.weights, graph.indices, graph.indptr), (size, size), copy=True)
 
 
 @lean_kernel

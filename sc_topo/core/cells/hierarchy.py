@@ -8,7 +8,7 @@ from sc_topo.core.cells.contraction import best_cuts, cheapest_cut, split_gains
 from sc_topo.core.cells.tree import cluster_nodes, last_splits, node_sums, rename
 from sc_topo.core.types import Bools, Floats, Ints, Ints32
 
-MOST_LEVELS = 6
+MAX_LEVELS = 6
 LEVEL_STEPS = (0.25, 0.45, 0.7, 1.5, 2.5, 4, 6.5, 10, 16)  # times the answer's number of clusters
 LONGEST_CURVE = 1024  # the table behind the best cuts grows with the square of this
 
@@ -67,7 +67,7 @@ class Hierarchy(NamedTuple):
         counts = {min(max(round(chosen * step), 2), self.n_clubs) for step in LEVEL_STEPS}
         sequence = np.lexsort((-np.arange(len(answer)), ~answer))
         rank = np.argsort(sequence)
-        return [rank < count - 1 for count in sorted({chosen, *counts})[:MOST_LEVELS]]
+        return [rank < count - 1 for count in sorted({chosen, *counts})[:MAX_LEVELS]]
 
 
 def finish(

@@ -15,8 +15,8 @@ from sc_topo.core.types import Floats32, Ints32
 
 ALPHAS = (3.0, 0.9)
 LEAST_GAIN = 1e-7
-MOST_SWEEPS = 1000
-MOST_DENSE_CELLS = 200_000
+MAX_SWEEPS = 1000
+MAX_DENSE_CELLS = 200_000
 
 
 def merge(
@@ -27,7 +27,7 @@ def merge(
     costs = [part_costs(objective, graph.inner, graph.volume, total).sum()]
     rounds = [np.arange(len(graph.volume), dtype=np.int32)]
     while len(rounds) == 1 or (multis is not False and costs[-2] - costs[-1] >= LEAST_GAIN):
-        moved = move_vertices(graph, objective, rng, MOST_SWEEPS)
+        moved = move_vertices(graph, objective, rng, MAX_SWEEPS)
         graph = collapse(graph, moved)
         rounds.append(moved.take(rounds[-1]))
         costs.append(part_costs(objective, graph.inner, graph.volume, total).sum())
@@ -45,10 +45,10 @@ def build(
     multis: bool | None,
 ) -> tuple[Hierarchy, Ints32]:
     """Return the hierarchy and each cell's club. Without an embedding, `points` has no columns."""
-    if points.shape[1] and len(points) > MOST_DENSE_CELLS:
+    if points.shape[1] and len(points) > MAX_DENSE_CELLS:
         raise ValueError(
             f"recipe='paper' sums a dense graph over all pairs of cells, and takes at most "
-            f"{MOST_DENSE_CELLS:,}; got {len(points):,}. Use the default recipe."
+            f"{MAX_DENSE_CELLS:,}; got {len(points):,}. Use the default recipe."
         )
     parts = merge(graph, objective, multis, rng)
     n_clubs = int(parts.max()) + 1
