@@ -80,6 +80,22 @@ def test_a_track_of_a_longer_assembly(bins):
         track_on_bins(bins, rows(("chr1", 0, 90, 1), ("chr1", 249_200_000, 249_250_621, 1)))
 
 
+def test_a_track_of_a_shorter_assembly(capsys):
+    bins = st.hic.from_matrix(np.eye(62), chrom="chr19", resolution=10**6)
+    bins.uns["hic"]["chromsizes"] = pd.DataFrame({"chrom": ["chr19"], "length": [61_342_430]})
+
+    def windows(length):
+        return rows(*(("19", at, min(at + 10**6, length), 1) for at in range(0, length, 10**6)))
+
+    assert (track_on_bins(bins, windows(61_342_430)) == 1).all()
+    assert np.nansum(track_on_bins(bins, windows(61_000_000))) == 61
+    assert not capsys.readouterr().err
+    with pytest.raises(ValueError, match="ends at 59,128,983, but the map's at 61,342,430"):
+        track_on_bins(bins, windows(59_128_983))
+    track_on_bins(bins, windows(50_000_000))
+    assert "assembly" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("indexed", [False, True])
 def test_gc_content(tmp_path, indexed):
     pysam = pytest.importorskip("pysam")

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_topo._logging import log
 from sc_topo._text import Layout, layout_of, naming, read_all
 from sc_topo.core.types import Floats, Ints
-from sc_topo.hic._bins import Region, chromosomes, require_placed
+from sc_topo.hic._bins import chromosomes, require_placed
 from sc_topo.hic._genome import listing, match_chroms, natural_order
 
 Track: TypeAlias = str | os.PathLike[str] | pd.DataFrame
@@ -96,7 +97,8 @@ def track_on_bins(bins: AnnData, track: Track) -> Floats:
     for each in found:
         if each.chrom in spelling:
             mine, span = rows[spelling[each.chrom]], slice(each.first, each.stop)
-            _require_inside(each, int(left[mine[-1]]), lengths)
+            length = lengths.get(each.chrom, 0)
+            _check_assembly(each.chrom, length, left[mine], right[mine], end[each.stop - 1])
             result[span] = _average(left[mine], right[mine], value[mine], start[span], end[span])
     if np.isnan(result).all():
         raise ValueError(
@@ -124,17 +126,31 @@ def _true_lengths(bins: AnnData) -> dict[str, int]:
     if sizes is None:
         return {}
     pairs = zip(sizes["chrom"].tolist(), sizes["length"].tolist(), strict=True)
-    return {chrom: length for chrom, length in pairs if length % 1000 not in (0, 1, 999)}
+    return {chrom: length for chrom, length in pairs if not _is_round(length)}
 
 
-def _require_inside(chromosome: Region, last_start: int, lengths: dict[str, int]) -> None:
-    # The mitochondrion differs even between releases of one assembly.
-    length = lengths.get(chromosome.chrom, 0)
-    if 1_000_000 < length < last_start:
+def _check_assembly(chrom: str, length: int, left: Ints, right: Ints, map_end: int) -> None:
+    """Compare where a track's sorted intervals end with the true `length` of their chromosome."""
+    if length < 1_000_000:  # the mitochondrion differs even between releases of one assembly
+        return
+    widths, end = right - left, int(right.max())
+    # Even windows that end on a shorter one were cut where their chromosome ends.
+    even = len(widths) >= 10 and (widths[:-1] == widths[0]).all()
+    cut = even and widths[-1] < widths[0] and not _is_round(end)
+    if left[-1] > length or (cut and abs(end - length) > 1):
         raise ValueError(
-            f"The track has an interval at {chromosome.chrom}:{last_start:,}, but the map's "
-            f"{chromosome.chrom} ends at {length:,}. Use a track from the map's assembly."
+            f"The track's {chrom} ends at {end:,}, but the map's at {length:,}. "
+            "Use a track from the map's assembly."
         )
+    if even and map_end - end > max(length // 50, 1_000_000):
+        log.warning(
+            f"The track's {chrom} ends at {end:,}, well before the map's at {length:,}. "
+            "Is it of the map's assembly?"
+        )
+
+
+def _is_round(position: int) -> bool:
+    return position % 1000 in (0, 1, 999)
 
 
 def _named_coordinates(names: list[str]) -> list[int] | None:
