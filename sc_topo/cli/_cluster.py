@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 import sc_topo as st
-from sc_topo.cli._common import Jobs, Objective, ObjectiveOption, Quiet, kind_of, say, writing
+from sc_topo.cli._common import (
+    Jobs,
+    Objective,
+    ObjectiveOption,
+    Quiet,
+    kind_of,
+    output_option,
+    say,
+    writing,
+)
 
 
 class Axis(StrEnum):
@@ -22,13 +31,7 @@ def cluster(
         Path, typer.Argument(help="An .h5ad or .zarr, a 10x .h5 or folder, or a CSV or TSV table.")
     ],
     outputs: Annotated[
-        list[Path],
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="An .h5ad file, or a .csv or .tsv of the labels. Repeat it for several.",
-        ),
+        list[Path], output_option("An .h5ad file, or a .csv or .tsv of the labels.")
     ],
     n_clusters: Annotated[
         int | None,

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sc_topo._atomic import atomic_path
+
+#: What a user may hope for by naming an output so, and would not get.
+_NOT_WRITTEN = ".bw .bigwig .bb .bigbed .png .pdf .svg .xlsx .json .parquet .zarr .h5 .cool .hic"
 
 
 class Objective(StrEnum):
@@ -25,6 +28,11 @@ Jobs = Annotated[
     typer.Option("--jobs", "-j", min=1, metavar="N", help="Cores to use. [default: all available]"),
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def output_option(formats: str) -> Any:
+    """Return the `-o` option of a command that writes these formats."""
+    return typer.Option("--output", "-o", metavar="FILE", help=f"{formats} Repeat it for several.")
 
 
 def say(message: str, quiet: bool) -> None:
@@ -50,6 +58,8 @@ def writing(
     for output in (each.expanduser() for each in outputs):
         if output.exists() and any(each.exists() and output.samefile(each) for each in sources):
             raise ValueError(f"The output {output} is an input. Choose another name{remedy}.")
+        if kind_of(output) in _NOT_WRITTEN.split():
+            raise ValueError(f"{kind_of(output)} files are not written. --help lists the formats.")
         if output.name.lower().endswith(".h5ad.gz"):
             raise ValueError(f"An .h5ad file cannot be gzipped. Name it {output.stem}.")
     with ExitStack() as stack:

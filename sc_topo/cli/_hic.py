@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sc_topo as st
-from sc_topo.cli._common import Jobs, Objective, ObjectiveOption, Quiet, kind_of, say, writing
+from sc_topo.cli._common import (
+    Jobs,
+    Objective,
+    ObjectiveOption,
+    Quiet,
+    kind_of,
+    output_option,
+    say,
+    writing,
+)
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -59,15 +68,7 @@ Start = Annotated[int, _length("Where such a map starts.")]
 
 def tads(
     map: Annotated[str, typer.Argument(help="A cooler, .hic, HiC-Pro, pairs or text matrix file.")],
-    outputs: Annotated[
-        list[Path],
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A .bed, .bedpe or .h5ad file. Repeat it for several.",
-        ),
-    ],
+    outputs: Annotated[list[Path], output_option("A .bed, .bedpe or .h5ad file.")],
     resolution: Resolution = None,
     regions: Regions = None,
     view: ViewFile = None,
@@ -98,6 +99,8 @@ def tads(
     quiet: Quiet = False,
 ) -> None:
     """Call nested TADs with TEC-O."""
+    if any(kind_of(output) in (".csv", ".bedgraph", ".bg") for output in outputs):
+        raise ValueError("Domains are written as .bed, .bedpe or .h5ad. Rename the output.")
     with writing(outputs, [map, bins, view]) as scratches:
         table = st.hic.read(
             map,
@@ -136,12 +139,9 @@ def compartments(
     ],
     outputs: Annotated[
         list[Path],
-        typer.Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A .bedGraph of scores, a .bed of A and B segments, a .tsv or .csv of both, or "
-            "an .h5ad, which single cells need. Repeat it for several.",
+        output_option(
+            "A .bedGraph of scores, a .bed of A and B segments, a .tsv or .csv of both, or "
+            "an .h5ad, which single cells need."
         ),
     ],
     track: Annotated[

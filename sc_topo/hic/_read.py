@@ -12,7 +12,7 @@ from anndata import AnnData
 from sc_topo._logging import log
 from sc_topo._text import naming
 from sc_topo.core.pixel_sum import PixelSum
-from sc_topo.hic._bins import bin_table
+from sc_topo.hic._bins import UNPLACED, bin_table
 from sc_topo.hic._formats.cool import open_cooler
 from sc_topo.hic._formats.stored import Options, StoredMap
 from sc_topo.hic._formats.text import open_text
@@ -105,6 +105,9 @@ def read(
                     "The file has its own coordinates. Pick a part with regions alone."
                 )
             regions = str(chrom)
+        placed = stored.has_coordinates or chrom is not None
+        if not placed and regions is not None and UNPLACED not in str(regions):
+            raise ValueError("The file names no chromosome. To pick regions, give it as chrom.")
         selection = select_bins(stored, resolution, regions, max_distance)
         weights = select_weights(stored, selection, weight)
         total = PixelSum(selection.target, selection.reach)
@@ -119,7 +122,7 @@ def read(
     return bin_table(
         obs,
         contacts,
-        placed=stored.has_coordinates or chrom is not None,
+        placed=placed,
         source=os.fspath(path),
         resolution=selection.size,
         assembly=stored.assembly,
