@@ -9,8 +9,13 @@ from scipy import sparse
 
 import sc_topo as st
 from sc_topo.hic import _bins
+from sc_topo.hic._genome import match_chroms
 
 MATRIX = counts(len(BINS))
+
+
+def contacts_of(bins, region):
+    return _bins.block_of(_bins.contact_matrix(bins), region)
 
 
 @pytest.fixture
@@ -75,7 +80,7 @@ def test_regions_of_a_table_built_by_hand(by_hand):
         ("chr2", 20, 32),
         ("chrX", 32, 39),
     ]
-    block = _bins.contacts_of(by_hand, found[1])
+    block = contacts_of(by_hand, found[1])
     assert block.dtype == np.float64
     np.testing.assert_array_equal(block.toarray(), MATRIX[20:32, 20:32])
     assert _bins.bin_size(by_hand, found[2]) == 10_000
@@ -84,14 +89,14 @@ def test_regions_of_a_table_built_by_hand(by_hand):
 
 def test_a_chromosome_shares_the_tables_values(by_hand):
     by_hand.obsp["contacts"] = sparse.csr_matrix(cis(MATRIX).astype(np.int32))
-    block = _bins.contacts_of(by_hand, _bins.select(by_hand, "chrX"))
+    block = contacts_of(by_hand, _bins.select(by_hand, "chrX"))
     assert np.shares_memory(block.data, by_hand.obsp["contacts"].data)
     np.testing.assert_array_equal(block.toarray(), MATRIX[32:, 32:])
 
 
 def test_subsets(by_hand):
     part = by_hand[by_hand.obs["chrom"] == "chr2"][2:]
-    block = _bins.contacts_of(part, _bins.select(part, None))
+    block = contacts_of(part, _bins.select(part, None))
     np.testing.assert_array_equal(block.toarray(), MATRIX[22:32, 22:32])
     holed = by_hand[np.arange(by_hand.n_obs) != 5]
     with pytest.raises(ValueError, match="no bins for chr1:50000-60000"):
@@ -109,9 +114,9 @@ def test_subsets(by_hand):
 def test_bad_contacts_by_hand(by_hand, matrix, message):
     by_hand.obsp["contacts"] = matrix
     with pytest.raises(ValueError, match=message):
-        _bins.contacts_of(by_hand, _bins.select(by_hand, "chr1"))
+        contacts_of(by_hand, _bins.select(by_hand, "chr1"))
 
 
 def test_match_chroms():
-    found = _bins.match_chroms([1, "chrMT", "x", "2", "7"], ["chr1", "chrM", "chrX", "chr2", "2"])
+    found = match_chroms([1, "chrMT", "x", "2", "7"], ["chr1", "chrM", "chrX", "chr2", "2"])
     assert found == {"1": "chr1", "chrMT": "chrM", "x": "chrX", "2": "2"}

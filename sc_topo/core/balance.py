@@ -6,23 +6,24 @@ from scipy.sparse import csr_matrix
 from sc_topo.core.jit import kernel
 from sc_topo.core.types import Floats, Ints
 
+IGNORE_DIAGS = 2
 MIN_PARTNERS = 10
 MAD_MAX = 5
 TOLERANCE = 1e-3
 MAX_ROUNDS = 100
 
 
-def balancing_weights(matrix: csr_matrix, *, ignore_diags: int = 2) -> Floats:
+def balancing_weights(matrix: csr_matrix) -> Floats:
     """Return `w` such that the rows of `w[i]·matrix[i, j]·w[j]` sum to 1; NaN masks a bin.
 
-    As in cooler, the first `ignore_diags` diagonals do not count, and a bin is masked if it
+    As in cooler, the first two diagonals do not count, and a bin is masked if it
     touches fewer than 10 others or its log coverage is 5 median deviations below the median.
     The symmetric `matrix` is not copied.
     """
 
     def product(vector: Floats) -> tuple[Floats, Ints]:
         sums, terms = np.empty(len(vector)), np.empty(len(vector), np.int64)
-        _product(matrix.indptr, matrix.indices, matrix.data, vector, ignore_diags, sums, terms)
+        _product(matrix.indptr, matrix.indices, matrix.data, vector, sums, terms)
         return sums, terms
 
     coverage, partners = product(np.ones(matrix.shape[0]))
@@ -60,7 +61,6 @@ def _product(
     indices: Ints,
     data: Floats,
     vector: Floats,
-    ignore_diags: int,
     sums: Floats,
     terms: Ints,
 ) -> None:
@@ -69,7 +69,7 @@ def _product(
         total, count = 0.0, 0
         for entry in range(indptr[row], indptr[row + 1]):
             column = indices[entry]
-            if abs(column - row) >= ignore_diags:
+            if abs(column - row) >= IGNORE_DIAGS:
                 term = data[entry] * vector[column]
                 total += term
                 count += term > 0

@@ -17,25 +17,7 @@ from scipy import sparse
 
 from sc_topo._slots import params
 from sc_topo.core.pixels import diagonal_block, inspect, storage_dtype
-from sc_topo.hic._genome import View, as_view, listing, match_chroms, spans
-
-__all__ = [
-    "UNPLACED",
-    "Region",
-    "bin_size",
-    "bin_table",
-    "block_of",
-    "chromosomes",
-    "contact_matrix",
-    "contacts_of",
-    "is_placed",
-    "match_chroms",
-    "max_distance",
-    "regions",
-    "require_far_contacts",
-    "require_placed",
-    "select",
-]
+from sc_topo.hic._genome import View, as_view, listing, spans
 
 #: The chromosome of a map that names none.
 UNPLACED = "unplaced"
@@ -115,7 +97,10 @@ def contact_matrix(bins: AnnData) -> sparse.csr_matrix:
 
 
 def block_of(matrix: sparse.csr_matrix, region: Region) -> sparse.csr_matrix:
-    """Return a region's checked block of `contact_matrix(bins)`; see `contacts_of`."""
+    """Return a region's checked block of `contact_matrix(bins)`, with int32 or float64 values.
+
+    The arrays may be the table's own, so never write to them.
+    """
     block = diagonal_block(matrix, region.first, region.stop)
     block.data = block.data.astype(storage_dtype(block.data), copy=False)
     valid, symmetric = inspect(block.indptr, block.indices, block.data)
@@ -130,14 +115,6 @@ def block_of(matrix: sparse.csr_matrix, region: Region) -> sparse.csr_matrix:
             "st.hic.from_matrix makes a table from one triangle."
         )
     return block
-
-
-def contacts_of(bins: AnnData, region: Region) -> sparse.csr_matrix:
-    """Return a region's symmetric contacts, with sorted indices and int32 or float64 values.
-
-    The arrays may be the table's own, so never write to them.
-    """
-    return block_of(contact_matrix(bins), region)
 
 
 def bin_size(bins: AnnData, region: Region) -> int:

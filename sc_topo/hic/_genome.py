@@ -83,7 +83,7 @@ def as_view(view: View, known: Sequence[str], *, skip_unknown: bool = False) -> 
     unknown = [row[0] for row in rows if row[0] not in spelling]
     if unknown and not skip_unknown:
         raise ValueError(f"There is no chromosome {listing(unknown)}. There are {listing(known)}.")
-    rows = [(spelling[chrom], *rest) for chrom, *rest in rows if chrom in spelling]
+    rows = [(spelling[row[0]], *row[1:]) for row in rows if row[0] in spelling]
     return pd.DataFrame(
         [
             (chrom, start, end, name or _default_name(chrom, start, end))

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._logging import log, progress
-from sc_topo._slots import check_key, level_columns, params, write_slots
+from sc_topo._slots import level_columns, params, write_slots
 from sc_topo.core.objective import Objective, ObjectiveName, make_objective
 from sc_topo.core.parallel import thread_map, worker_count
 from sc_topo.core.tads.band import band_of
@@ -20,6 +20,7 @@ from sc_topo.core.tads.partition import check_table
 from sc_topo.hic import _bins
 from sc_topo.hic._bins import Region
 from sc_topo.hic._genome import View, base_pairs, listing
+from sc_topo.hic._sides import check_result_key
 from sc_topo.hic._weights import Balance, region_weights
 
 ALPHAS = (2.0, 0.85)
@@ -123,9 +124,7 @@ def tec_o(
     >>> st.hic.tec_o(bins)
     >>> bins.uns["tec_o"]["domains"].query("level == 1")
     """
-    check_key(key_added)
-    if key_added in ("chrom", "start", "end", "weight", "hic"):
-        raise ValueError(f"key_added={key_added!r} would overwrite the bin table. Choose another.")
+    check_result_key(key_added)
     _check_numbers(levels, n_domains, max_domains, min_z)
     cost = make_objective(objective, alpha1, alpha2, default=ALPHAS)
     workers, regions = worker_count(n_jobs), _bins.regions(bins, view_df)

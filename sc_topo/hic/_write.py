@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -28,7 +27,6 @@ def write_bed(
     key: str = "tec_o",
     *,
     level: int | None = None,
-    format: Literal["bed", "bedpe"] | None = None,
     details: bool = False,
 ) -> None:
     """Write domains as BED, or as BEDPE for Juicebox and HiGlass.
@@ -43,14 +41,12 @@ def write_bed(
     bins
         A placed bin table. Of a subset, only the domains that lie within it are written.
     path
-        The file, compressed if it ends in `.gz`.
+        The file: BEDPE if it has the suffix `.bedpe`, and compressed if it ends in `.gz`.
     key
         The `key_added` of :func:`~sc_topo.hic.tec_o`. Or an `obs` column of labels, such as
         `"compartment"`, to write each run of one label under that name.
     level
         Write only the domains of this level; 1 is the top.
-    format
-        By default `"bedpe"` if the file's name has that suffix, and otherwise `"bed"`.
     details
         Add a header and the other columns of the table, such as `parent` and the boundaries'
         strengths. Genome browsers do not take such a BED file. BEDPE always has them.
@@ -60,8 +56,6 @@ def write_bed(
     >>> st.hic.write_bed(bins, "tads.bed", level=1)
     >>> st.hic.write_bed(bins, "tads.bedpe")
     """
-    if format not in (None, "bed", "bedpe"):
-        raise ValueError(f"format must be 'bed' or 'bedpe'; got {format!r}.")
     chromosomes(bins)
     require_placed(bins, "BED export")
     table = _domains(bins, key) if "domains" in _result(bins, key) else _runs(bins, key)
@@ -74,7 +68,7 @@ def write_bed(
     place = [table[name] for name in _PLACE]
     label = [table["name"], table["level"]]
     rest = [name for name in table if name not in (*_PLACE, "name", "level")]
-    if format == "bedpe" or (format is None and ".bedpe" in Path(str(path).lower()).suffixes):
+    if ".bedpe" in Path(str(path).lower()).suffixes:
         colour = pd.Series(_COLOURS[(table["level"].to_numpy() - 1) % len(_COLOURS)])
         columns = [*place, *place, *label, ".", ".", colour]
         header = ["chr1", "x1", "x2", "chr2", "y1", "y2", "name", "score", "strand1", "strand2"]

@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 
 from sc_topo.core.jit import kernel
 from sc_topo.core.tads.band import Band, strip
@@ -88,8 +88,7 @@ def _is_peak(z: Floats, window: int) -> Bools:
 
 
 def _running_max(values: NDArray[Any], radius: int) -> NDArray[Any]:
-    padded = values.take(np.arange(-radius, len(values) + radius), mode="clip")
-    return np.asarray(sliding_window_view(padded, len(values)).max(axis=0))
+    return np.asarray(maximum_filter1d(values, 2 * radius + 1, mode="nearest"))
 
 
 @kernel

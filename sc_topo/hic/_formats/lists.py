@@ -83,7 +83,7 @@ def open_hicpro(layout: Layout, columns: Columns, options: Options) -> StoredMap
     lookup[ids - ids[0] + 1] = row_of
 
     def rows_of(numbers: Ints) -> Ints32:
-        found = lookup.take(numbers - (ids[0] - 1), mode="clip")
+        found: Ints32 = lookup.take(numbers - (ids[0] - 1), mode="clip")
         if found.min() < 0:
             raise ValueError(
                 f"Bin {numbers[found.argmin()]} is not among the bins, whose ids run from "
@@ -97,7 +97,8 @@ def open_hicpro(layout: Layout, columns: Columns, options: Options) -> StoredMap
             part = rows_of(one), rows_of(other), values
             near = np.maximum(*part[:2]) < reach[np.minimum(*part[:2])]
             parts.append(part if near.all() else tuple(column[near] for column in part))
-        return in_chunks(*_distinct(*_joined(parts), bins))()
+        one, other, values = _joined(parts)
+        return in_chunks(*_distinct(one, other, values, bins))()
 
     return StoredMap(bins, size, pixels)
 
@@ -107,7 +108,8 @@ def open_dump(layout: Layout, columns: Columns, options: Options) -> StoredMap:
     parts, step, low, high, count = [], 0, np.iinfo(np.int64).max, 0, 0
     for one, other, values in _triples(layout, columns):
         step = _common_step(np.append(one, other) - (low if count else one[0]), step)
-        low, high = min(low, one.min(), other.min()), max(high, one.max(), other.max())
+        low = min(low, int(one.min()), int(other.min()))
+        high = max(high, int(one.max()), int(other.max()))
         count += len(one)
         near = _near(one, other, options, unit=(options.resolution or 1) if step == 1 else 1)
         narrow = np.int32 if high < 2**31 else np.int64
