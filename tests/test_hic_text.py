@@ -8,7 +8,7 @@ import pytest
 from hic_files import BINS, SIZE, cis, counts, dense, pairs_header, pixels, read_pairs, tabbed
 
 import sc_topo as st
-from sc_topo._text import parse
+from sc_topo._text import layout_of, parse
 from sc_topo.core import repeats
 
 N = 8
@@ -158,6 +158,7 @@ MATRICES = {
     "dump with row names": DUMP.to_csv(),
     "dump in another order": tabbed(DUMP[["count", "start1", "start2"]], header=True),
     "dump with NaN": tabbed(DUMP) + "{}\t{}\tNaN\n".format(*STARTS[np.argwhere(VALUES == 0)[0]]),
+    "Fit-Hi-C midpoints": tabbed(JOINED.assign(**(DUMP[["start1", "start2"]] + 50_000))),
     "numbered chromosomes": tabbed(JOINED.assign(chrom1=1, chrom2=1)),
 }
 
@@ -210,6 +211,17 @@ def test_repeats_do_not_depend_on_the_blocks(monkeypatch):
     np.testing.assert_array_equal(found(numbers, 9), found(numbers, 1))
     numbers.sort()
     np.testing.assert_array_equal(found(numbers, 9), pd.Index(numbers).duplicated())
+
+
+def test_a_list_on_an_unusual_grid(saved):
+    bins = st.hic.read(saved(tabbed(JOINED.assign(**(DUMP[["start1", "start2"]] // 400)))))
+    np.testing.assert_array_equal(dense(bins), VALUES)
+    assert bins.obs_names[-1] == "chr1:1750-2000"
+
+
+def test_a_corner_named_sum_is_still_a_header(saved):
+    table = parse.read_matrix(layout_of(saved(frame(LABELS).to_csv(index_label="Sum"))))
+    assert table.column_labels == LABELS
 
 
 def test_placing(saved):
@@ -280,6 +292,9 @@ ASYMMETRIC = VALUES + np.eye(N, k=2)
         (tabbed(DUMP.assign(count=1)) * 2, {}, "copy or another contact"),
         (tabbed(pixels(VALUES) + np.array([1, 1, 0])), PLACE, "from 0 or from 1"),
         (TABLES["track"], {}, "not square"),
+        (tabbed(JOINED.assign(**(DUMP[["start1", "start2"]] // 100_000))), {}, "bin numbers"),
+        (tabbed(PAIRS.iloc[:, 1:5].assign(mapq1=60, mapq2=30)), {"resolution": SIZE}, "Column 5"),
+        ("%%MatrixMarket matrix\n8 8 2\n1 1 5\n2 1 5\n3 2 5\n", {}, "Matrix Market"),
         (pairs_header() + "r\tchr2\t5\tchr2\t120001\t+\t+\n", {"resolution": SIZE}, "lies outside"),
         (pairs_header() + "r\tchr2\tx\tchr2\t9\t+\t+\n" + tabbed(PAIRS), {"resolution": 9}, "'x'"),
         ("#chromsize: chr1 900000000\n" + tabbed(PAIRS), {"resolution": 1}, "the limit is"),

@@ -151,7 +151,7 @@ def layout_of(path: Path) -> Layout:
     """Work out a table's layout from its first lines."""
     lines, comments = _head(path)
     separator = _separator([text for _, text in lines])
-    lines = [each for each in lines if not TOTAL.fullmatch(split(each[1], separator)[0])]
+    lines = [each for each in lines if not _is_sums(each[1], separator)]
     rows = [split(text, separator) for _, text in lines]
     first, slope = _triangle(rows)
     if slope:
@@ -201,6 +201,11 @@ def _separator(lines: list[str]) -> str:
     return max(
         "\t;, ", key=lambda mark: sum(is_number(f) for line in starts for f in split(line, mark))
     )
+
+
+def _is_sums(line: str, separator: str) -> bool:
+    label, *rest = split(line[:500], separator) or [""]
+    return bool(TOTAL.fullmatch(label)) and any(map(is_number, rest))
 
 
 def _tally(row: list[str]) -> tuple[int, int]:

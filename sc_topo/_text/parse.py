@@ -206,9 +206,7 @@ def _fields(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int
             continue
         fields = split(line.decode(), layout.separator)
         if TOTAL.fullmatch(fields[0]):
-            log.warning(
-                f"{layout.path}: line {number}, {fields[0]!r}, is skipped as sums."
-            )
+            log.warning(f"{layout.path}: line {number}, {fields[0]!r}, is skipped as sums.")
         # Files that were joined end to end repeat the header.
         elif layout.header not in (fields, ["", *fields]):
             yield number, fields

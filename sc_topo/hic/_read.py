@@ -153,6 +153,8 @@ def _opened(uri: str, options: Options) -> Iterator[StoredMap]:
         from sc_topo.hic._formats.juicer import open_juicer
 
         yield open_juicer(path, options)
+    elif magic == b"%%Ma":  # its line of sizes would pass for a pixel
+        raise ValueError("Read Matrix Market files with scipy.io.mmread and st.hic.from_matrix.")
     elif path.suffix in (".cool", ".mcool", ".scool", ".hic"):
         raise OSError(f"it does not start like a {path.suffix} file")
     else:

@@ -131,11 +131,10 @@ def open_dump(layout: Layout, columns: Columns, options: Options) -> StoredMap:
     return StoredMap(bins, size, in_chunks(*pixels), has_coordinates=False)
 
 
-def open_joined(layout: Layout, columns: Columns, options: Options) -> StoredMap:
-    """Read a list that gives the chromosome and start, and maybe the end, of both bins."""
+def open_joined(layout: Layout, columns: Columns, options: Options, *, base: int) -> StoredMap:
+    """Read a list that gives both bins' chromosome, start plus `base`, and maybe their end."""
     ends: dict[str, int] = {}
     parts, step, widest, count = [], 0, 0, 0
-    base = int(all(position % 10 == 1 for position in layout.numbers(columns.pos1)))
     for chrom, one, other, rest in cis_rows(layout, columns):
         one, other = one - base, other - base
         if min(one.min(initial=0), other.min(initial=0)) < 0:
@@ -154,7 +153,7 @@ def open_joined(layout: Layout, columns: Columns, options: Options) -> StoredMap
     if not ends:
         raise ValueError("There are no contacts within a chromosome.")
     size = int(widest) or _bin_size(step, count, options)
-    if step % size:
+    if step % size or (base > 1 and size != 2 * base):
         raise ValueError(
             "The rows are not bins of one size. Make a cooler of them with `cooler load`."
         )

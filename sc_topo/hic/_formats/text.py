@@ -47,10 +47,20 @@ def open_text(path: Path, options: Options) -> StoredMap:
         return open_dense(layout, options)
     if columns.chrom1 is None:
         return open_dump(layout, columns, options)
-    on_grid = columns.read_id is None and _on_grid(layout, columns)
-    if columns.value is not None and (on_grid or columns.end1 is not None):
-        return open_joined(layout, columns, options)
-    return open_pairs(layout, columns, options, base=0 if on_grid else 1)
+    if columns.value is not None and columns.end1 is not None:
+        from_one = all(start % 10 == 1 for start in layout.numbers(columns.pos1))
+        return open_joined(layout, columns, options, base=int(from_one))
+    offset = None if columns.read_id is not None else _grid_offset(layout, columns)
+    if columns.value is None:
+        return open_pairs(layout, columns, options, base=int(offset != 0))
+    if offset is not None:
+        return open_joined(layout, columns, options, base=offset)
+    if not _by_name(layout) and columns.value < layout.data_columns()[-1]:
+        raise ValueError(
+            f"Column {columns.value + 1} may count contacts, or be something else, such as a "
+            "mapping quality. Name the columns in a header, such as chrom1 pos1 chrom2 pos2 count."
+        )
+    return open_pairs(layout, columns, options)
 
 
 def _by_name(layout: Layout) -> Columns | None:
@@ -112,8 +122,20 @@ def _holds(layout: Layout, index: int, kind: str) -> bool:
     return kind == "?" or layout.is_numeric(index)
 
 
-def _on_grid(layout: Layout, columns: Columns) -> bool:
-    """Return whether positions are the starts of bins, and not of reads."""
-    positions = layout.numbers(columns.pos1) + layout.numbers(columns.pos2)
-    remainders = {position % 100 for position in positions}
-    return remainders == {0} or (remainders == {1} and columns.value is not None)
+def _grid_offset(layout: Layout, columns: Columns) -> int | None:
+    """Return how far positions lie past the starts of their bins, or `None` if they are reads."""
+    one, other = (np.array(layout.numbers(i), np.int64) for i in (columns.pos1, columns.pos2))
+    positions = np.append(one, other)
+    remainders = set((positions % 100).tolist())
+    # A few rows may share any step by chance.
+    step = int(np.gcd.reduce(np.diff(positions))) if len(set(positions)) >= 8 else 0
+    if step >= 10 and (offset := int(positions[0] % step)) in (0, 1, step / 2):
+        return offset
+    if remainders == {0} or (remainders == {1} and columns.value is not None):
+        return remainders.pop()
+    # The two ends of a read pair are hardly ever this close.
+    if step == 1 and len(one) == len(other) and (abs(one - other) < 10).mean() > 0.05:
+        raise ValueError(
+            "The positions look like bin numbers. Multiply them by the bin size, counting from 0."
+        )
+    return None
