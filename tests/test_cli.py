@@ -256,3 +256,21 @@ def test_a_signal_leaves_the_earlier_outputs(run, tmp_path, monkeypatch, number)
         status = stop.code
     assert status == 128 + number
     assert {each.name: each.read_text() for each in tmp_path.iterdir()} == {"a.h5ad": "earlier"}
+
+
+def test_a_full_disk_gets_one_line(data, tmp_path):
+    (tmp_path / "out.h5ad").write_text("earlier")
+    script = (
+        "import resource, sys; from sc_topo.cli import main; sys.dont_write_bytecode = True;"
+        "main([*sys.argv[1:], 'warm.bed', '-q']);"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0));"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000));"
+        "sys.exit(main([*sys.argv[1:], 'out.h5ad']))"
+    )
+    command = [sys.executable, "-c", script, "tads", data / "map.cool", "-o"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode != 0  # after a failed write, HDF5 may crash as Python exits
+    assert done.stderr.splitlines()[-1].startswith("sc-topo: error: Cannot write out.h5ad")
+    assert "Traceback" not in done.stderr
+    assert (tmp_path / "out.h5ad").read_text() == "earlier"
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["out.h5ad", "warm.bed"]

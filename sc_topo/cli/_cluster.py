@@ -15,6 +15,7 @@ from sc_topo.cli._common import (
     kind_of,
     output_option,
     say,
+    write_h5ad,
     writing,
 )
 
@@ -81,12 +82,15 @@ def cluster(
     remedy = ", or add --overwrite-input" if kind_of(input) == ".h5ad" else ""
     protected = [] if replaceable else [input, *(input.iterdir() if input.is_dir() else ())]
     with writing(outputs, protected, remedy) as scratches:
+        from sc_topo._logging import log
         from sc_topo.cli._expression import read_cells
         from sc_topo.cli._preprocess import add_pca, needs_preprocessing
 
         adata = read_cells(input, cells and cells.value)
         if adata.n_obs < (n_clusters or 1):
             raise ValueError(f"{input} has {adata.n_obs} cells, too few for {n_clusters or 1}.")
+        if "masked" in adata.layers and "failed" in adata.obs and adata.obs["failed"].any():
+            log.warning("The cells of obs['failed'] have no scores, so their labels mean nothing.")
         if preprocess is None:
             preprocess = not (use_rep or neighbors_key) and needs_preprocessing(adata)
         if preprocess:
@@ -111,7 +115,7 @@ def cluster(
         labels = [name for name in adata.obs if f"{name}_".startswith(f"{key_added}_")]
         for output, scratch in zip(outputs, scratches, strict=True):
             if kind_of(output) == ".h5ad":
-                adata.write_h5ad(scratch)
+                write_h5ad(adata, scratch)
             else:
                 separator = "," if kind_of(output) == ".csv" else "\t"
                 adata.obs[labels].to_csv(scratch, sep=separator, index_label="cell")

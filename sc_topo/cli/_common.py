@@ -1,14 +1,18 @@
 """The options and the handling of output files that the subcommands share."""
 
+import io
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from sc_topo._atomic import atomic_path
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 #: What a user may hope for by naming an output so, and would not get.
 _NOT_WRITTEN = ".bw .bigwig .bb .bigbed .png .pdf .svg .xlsx .json .parquet .zarr .h5 .cool .hic"
@@ -44,6 +48,17 @@ def say(message: str, quiet: bool) -> None:
 def kind_of(path: Path) -> str:
     """Return the suffix that tells a file's format, in lower case."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def write_h5ad(adata: "AnnData", path: Path) -> None:
+    """Write an .h5ad file, and report a full disk once: h5py prints a traceback for each table."""
+    with redirect_stderr(io.StringIO()):
+        try:
+            adata.write_h5ad(path)
+            return
+        except (OSError, RuntimeError) as error:
+            cause = str(error)
+    raise OSError(f"Cannot write {path.name}. Is the disk full? {cause}")
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from sc_topo.cli._common import (
     kind_of,
     output_option,
     say,
+    write_h5ad,
     writing,
 )
 
@@ -125,7 +126,7 @@ def tads(
         )
         for output, scratch in zip(outputs, scratches, strict=True):
             if kind_of(output) == ".h5ad":
-                table.write_h5ad(scratch)
+                write_h5ad(table, scratch)
             else:
                 st.hic.write_bed(table, scratch, details=details)
     counts = table.uns["tec_o"]["domains"]["level"].value_counts().sort_index()
@@ -178,7 +179,7 @@ def compartments(
             )
             found = f"the scores of {(~result.obs['failed']).sum():,} of {result.n_obs:,} cells"
             for scratch in scratches:
-                result.write_h5ad(scratch)
+                write_h5ad(result, scratch)
         else:
             reading |= {"cell": cells or None, "bins": bins, "chrom": chrom, "start": start}
             result = st.hic.read(maps[0], **reading)
@@ -195,7 +196,7 @@ def compartments(
 
 def _write_compartments(table: "AnnData", path: Path, kind: str) -> None:
     if kind == ".h5ad":
-        table.write_h5ad(path)
+        write_h5ad(table, path)
     elif kind == ".bed":
         st.hic.write_bed(table, path, "compartment")
     elif kind in (".tsv", ".csv"):
