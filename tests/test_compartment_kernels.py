@@ -4,8 +4,10 @@ from itertools import pairwise, product
 
 import numpy as np
 import pytest
+from numba.extending import is_jitted
 from scipy import sparse
 
+from sc_topo import core
 from sc_topo.core.compartments import decay, triangle
 from sc_topo.core.compartments.background import fit_background
 from sc_topo.core.compartments.chain import forward_backward
@@ -95,3 +97,14 @@ def test_background_recovers_the_coverage(rng):
     diagonals = np.array([expected.trace(s) for s in range(N)])
     fit = fit_background(expected.sum(axis=1), diagonals, np.ones(N, bool), decay.band_edges(5, N))
     assert np.corrcoef(fit.coverage, bias)[0, 1] > 0.99
+
+
+def test_no_kernel_returns_a_tuple_of_arrays():
+    """Numba turns a Ctrl-C that arrives during such a call into a SystemError."""
+    modules = pkgutil.walk_packages(core.__path__, "sc_topo.core.")
+    members = (each for m in modules for each in vars(import_module(m.name)).values())
+    kernels = [each.py_func for each in members if is_jitted(each)]
+    assert len(kernels) > 30
+    for function in kernels:
+        returned = str(function.__annotations__["return"])
+        assert not (returned.startswith("tuple") and "array" in returned.lower()), function.__name__

@@ -28,28 +28,34 @@ class Chain(NamedTuple):
     evidence: float  # the log likelihood ratio against a map without compartments, in nats
 
 
-@kernel
 def forward_backward(pull: Floats, flip: float) -> tuple[Floats, Floats, float]:
     """Return the posterior means, the means given earlier bins alone, and the share of flips.
 
     `pull` is the mean that each bin would have on its own. Passing means instead of log odds keeps
     transcendental functions out of the recursion.
     """
+    # A kernel that returned a tuple of new arrays would turn Ctrl-C into a SystemError.
+    mean, from_left = np.zeros((2, len(pull)))
+    return mean, from_left, _pass_means(pull, flip, mean, from_left)
+
+
+@kernel
+def _pass_means(pull: Floats, flip: float, mean: Floats, from_left: Floats) -> float:
     n, keep = len(pull), 1 - 2 * flip
-    from_left, from_right = np.zeros(n), np.zeros(n)
+    from_right = np.zeros(n)
     left = right = 0.0
     for i in range(1, n):
         left = keep * (left + pull[i - 1]) / (1 + left * pull[i - 1])
         right = keep * (right + pull[n - i]) / (1 + right * pull[n - i])
         from_left[i], from_right[n - 1 - i] = left, right
-    mean, flips = np.zeros(n), 0.0
+    flips = 0.0
     for i in range(n):
         so_far = (from_left[i] + pull[i]) / (1 + from_left[i] * pull[i])
         agreement = so_far * from_right[i]
         mean[i] = (so_far + from_right[i]) / (1 + agreement)
         if i < n - 1:
             flips += flip * (1 - agreement / keep) / (1 + agreement)
-    return mean, from_left, flips / (n - 1)
+    return flips / (n - 1)
 
 
 def _clip(value: float, bounds: tuple[float, float]) -> float:

@@ -58,12 +58,16 @@ def _copy_upper(whole: Triangle, min_separation: int, usable: Bools, upper: Tria
         upper.indptr[i + 1] = kept
 
 
-@kernel
 def margins(upper: Triangle) -> tuple[Floats, Floats]:
     """Return the contacts of each bin, and those at each separation."""
-    n = len(upper.indptr) - 1
-    degree, diagonals = np.zeros(n), np.zeros(n)
-    for i in range(n):
+    degree, diagonals = np.zeros((2, len(upper.indptr) - 1))
+    _add_margins(upper, degree, diagonals)
+    return degree, diagonals
+
+
+@kernel
+def _add_margins(upper: Triangle, degree: Floats, diagonals: Floats) -> None:
+    for i in range(len(degree)):
         row_sum = 0.0
         for entry in range(upper.indptr[i], upper.indptr[i + 1]):
             j, value = upper.columns[entry], upper.values[entry]
@@ -71,7 +75,6 @@ def margins(upper: Triangle) -> tuple[Floats, Floats]:
             degree[j] += value
             diagonals[j - i] += value
         degree[i] += row_sum
-    return degree, diagonals
 
 
 @kernel
