@@ -1,5 +1,7 @@
 """Each kernel of the compartment caller against a dense, obviously right version."""
 
+import pkgutil
+from importlib import import_module
 from itertools import pairwise, product
 
 import numpy as np
