@@ -242,6 +242,12 @@ def test_skipped_bins_become_empty_ones(saved):
     np.testing.assert_array_equal(dense(bins), expected)
 
 
+def test_a_column_of_notes_leaves_the_matrix_placed(saved):
+    bins = st.hic.read(saved(frame(LABELS).assign(note="checked").to_csv()))
+    np.testing.assert_array_equal(dense(bins), VALUES)
+    assert bins.obs_names.tolist() == LABELS
+
+
 def test_a_masked_first_bin_is_not_a_title(saved):
     masked = VALUES.copy()
     masked[0] = masked[:, 0] = np.nan

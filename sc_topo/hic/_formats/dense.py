@@ -85,7 +85,7 @@ def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]
             order = [row_of[key] for key in column_keys]
             return values[order], [labels[row] for row in order]
         _require_same_bins(labels, header)
-    return values, labels
+    return values, labels if _coordinates(labels) else header
 
 
 def _are_coordinates(columns: np.ndarray) -> bool:
