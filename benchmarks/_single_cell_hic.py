@@ -1,4 +1,4 @@
-"""What the compartment benchmarks share: real cells, a reference eigenvector, and tables."""
+"""What the compartment benchmarks share: real cells and a reference eigenvector."""
 
 from typing import NamedTuple
 
@@ -78,14 +78,3 @@ def accuracy(bins, key):
 def pixels_of(bins):
     upper = sparse.triu(bins.obsp["contacts"], format="csr").tocoo()
     return pd.DataFrame({"bin1_id": upper.row, "bin2_id": upper.col, "count": upper.data})
-
-
-def print_table(header, rows, digits=".3g"):
-    def text(value):
-        if isinstance(value, float | np.floating):
-            return "" if np.isnan(value) else format(value, digits)
-        return f"{value:,}" if isinstance(value, int | np.integer) else str(value)
-
-    for row in (header, ["---"] * len(header), *rows):
-        print("| " + " | ".join(map(text, row)) + " |")
-    print(flush=True)

@@ -55,10 +55,3 @@ def insulation(path, windows=(4, 10), nproc=1):
         table = cooltools.insulation(stored, widths, ignore_diags=2, nproc=nproc)
     middles = ((table["start"] + table["end"]) // 2).to_numpy()
     return [middles[table[f"is_boundary_{width}"]] for width in widths]
-
-
-def print_table(header, rows):
-    print("\n| " + " | ".join(header) + " |\n|" + " --- |" * len(header))
-    for row in rows:
-        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print("| " + " | ".join(cells) + " |", flush=True)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _single_cell_hic import SETS, Chromosome, accuracy, correlation, print_table, real_cells
+from _single_cell_hic import SETS, Chromosome, accuracy, correlation, real_cells
+from _timing import print_table
 from scipy import sparse
 
 import sc_topo as st

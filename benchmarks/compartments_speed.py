@@ -8,12 +8,9 @@ python benchmarks/compartments_speed.py shapes
 
 import argparse
 import logging
-import multiprocessing
-import resource
 import tempfile
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -21,8 +18,8 @@ import cooler
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from _single_cell_hic import pixels_of, print_table
-from _timing import best_time
+from _single_cell_hic import pixels_of
+from _timing import best_time, in_new_process, peak_gigabytes, print_table
 from scipy.sparse.linalg import eigs
 
 import sc_topo as st
@@ -126,19 +123,6 @@ def on_polymer(name, n_bins):
     call = partial(getattr(st.hic, name), bins, **options)
     call()
     return time.perf_counter() - start, best_time(call, 2), peak_gigabytes()
-
-
-def peak_gigabytes():
-    # On Linux, getrusage would also count the parent's peak before the new process began.
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
 
 
 def cells(data, folder):

@@ -11,7 +11,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from _single_cell_hic import accuracy, correlation, print_table, real_cells
+from _single_cell_hic import accuracy, correlation, real_cells
+from _timing import print_table
 
 import sc_topo as st
 from sc_topo.core.compartments import flow, operators

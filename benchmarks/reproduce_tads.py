@@ -10,7 +10,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from _tad_maps import PROTEINS, bulk_map, print_table, thinned, track
+from _tad_maps import PROTEINS, bulk_map, thinned, track
+from _timing import print_table
 from sklearn.metrics import normalized_mutual_info_score
 
 import sc_topo as st
@@ -74,6 +75,7 @@ def simulations(figures, repeats):
                 [name, *(f"{a:.2f} / {b:.2f}" for a, b in shown.xs(name, axis=1, level=1).values)]
                 for name in table.columns.unique(1)
             ),
+            ".2f",
         )
     figure.savefig(figures / "tads_simulations.png", dpi=80)
 
@@ -115,6 +117,7 @@ def real_maps(data, figures):
             ]
             for name, (bins, *_) in calls.items()
         ),
+        ".2f",
     )
 
     def window_of_chr19(cells):
@@ -128,6 +131,7 @@ def real_maps(data, figures):
             [name, *(cell for bins in lines.values() for cell in describe(call(bins, options)))]
             for name, options in methods.items()
         ),
+        ".2f",
     )
 
     scores = [st.metrics.overlapping_ratio, st.metrics.weighted_similarity, mutual_information]
@@ -137,6 +141,7 @@ def real_maps(data, figures):
             [name, *(score(*pair) for pair in pairwise(found) for score in scores)]
             for name, found in calls.items()
         ),
+        ".2f",
     )
 
     whole = st.hic.read(paths[0])
@@ -149,6 +154,7 @@ def real_maps(data, figures):
     print_table(
         ["Method", *(f"{share:.0%} of reads" for share in thin)],
         ([name, *(downsampled(name, bins) for bins in thin.values())] for name in methods),
+        ".2f",
     )
 
     figure, axes = plt.subplots(1, 2, figsize=(11, 5), layout="constrained")

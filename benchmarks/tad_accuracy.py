@@ -8,16 +8,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from _tad_maps import (
-    PROTEINS,
-    bulk_map,
-    insulation,
-    print_table,
-    rebalanced,
-    thinned,
-    track,
-    write_cooler,
-)
+from _tad_maps import PROTEINS, bulk_map, insulation, rebalanced, thinned, track, write_cooler
+from _timing import print_table
 
 import sc_topo as st
 
@@ -112,6 +104,7 @@ def main():
         print_table(
             ["Map", "Boundaries", *PROTEINS, "Arrowhead F1", "By chance", "Window", "Overlap"],
             (against_insulation(data, Path(folder) / "m.cool", *each) for each in real_maps(data)),
+            ".2f",
         )
     sizes = [1_000, 5_000, 10_000, 25_000, 50_000, 100_000]
     print_table(
@@ -120,6 +113,7 @@ def main():
             [f"{depth:,}", *(planted(size, depth) for size in sizes)]
             for depth in (10_000, 100_000, 500_000)
         ),
+        ".2f",
     )
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import cooler
 import matplotlib.pyplot as plt
-from _tad_maps import bulk_map, insulation, print_table, write_cooler
-from _timing import best_time
+from _tad_maps import bulk_map, insulation, write_cooler
+from _timing import best_time, print_table
 from joblib import cpu_count
 
 import sc_topo as st
@@ -85,6 +85,7 @@ def main():
                 *("Pixels (s)", "Insulation (s)", "Over pixels", "Faster than insulation"),
             ],
             files(Path(folder)),
+            ".2f",
         )
     shapes = [
         ("100 Mb, 10 kb", {"chr1": 100_000_000}, 10_000, 50_000),
@@ -96,6 +97,7 @@ def main():
     print_table(
         ["Map in memory", "Bins", *(f"`{name}`" for name in [*functions.split(), "pl.contacts"])],
         (in_memory(*shape) for shape in shapes),
+        ".2f",
     )
 
 

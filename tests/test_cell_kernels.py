@@ -20,7 +20,7 @@ import sc_topo as st
 from sc_topo.core.cells import contraction, dense, neighbors, paper_recipe, tree, valleys
 from sc_topo.core.cells.combination import combine
 from sc_topo.core.cells.graph import as_graph, collapse, to_matrix
-from sc_topo.core.cells.merging import move_vertices
+from sc_topo.core.cells.merging import follow_strongest, move_vertices
 from sc_topo.core.cells.votes import vote
 
 seeds = pytest.mark.parametrize("seed", range(4))
@@ -76,6 +76,17 @@ def test_merging_makes_the_literal_moves(name, seed):
             costs[part] = round(literal_total(name, matrix, labels), 12)
         labels[vertex] = min(costs, key=costs.get)
     found = move_vertices(as_graph(matrix), OBJECTIVES[name], np.random.default_rng(seed), 3)
+    np.testing.assert_array_equal(found, np.unique(labels, return_inverse=True)[1])
+
+
+@seeds
+def test_a_vertex_left_alone_follows_its_strongest_edge(seed):
+    matrix, labels = random_graph(40, seed, density=0.5), np.full(40, -1)
+    for vertex in range(40):
+        if labels[vertex] < 0:
+            other = matrix[vertex].argmax()
+            labels[vertex] = labels[other] = other if labels[other] < 0 else labels[other]
+    found = follow_strongest(as_graph(matrix), np.random.default_rng(seed))
     np.testing.assert_array_equal(found, np.unique(labels, return_inverse=True)[1])
 
 

@@ -122,6 +122,23 @@ def test_rare_many_and_tiny_types(sizes):
     assert ari(adata.obs["label"], labels(adata)) > 0.999
 
 
+def test_faint_types_are_not_passed_over_for_stray_cells():
+    scores = []
+    for seed in range(3):
+        adata = st.datasets.simulate_counts(250, random_state=seed)
+        sc.pp.normalize_total(adata)
+        sc.pp.log1p(adata)
+        scores.append(ari(adata.obs["label"], labels(adata, n_clusters=3)))
+    assert min(scores) > 0.7
+
+
+def test_a_large_graph_merges_from_its_strongest_edges(monkeypatch):
+    for name, value in {"CELLS_SWEPT": 0, "CELLS_MERGED_TWICE": 0, "PARTS": 50, "EDGES": 0}.items():
+        monkeypatch.setattr(f"sc_topo.core.cells.default_recipe.MAX_{name}", value)
+    adata = types((1500, 900, 500, 30), spread=1.5, dims=30)
+    assert ari(adata.obs["label"], labels(adata)) > 0.99
+
+
 def test_duplicate_cells():
     truth = np.arange(300) % 3
     assert ari(truth, labels(embedded(np.eye(3)[truth]))) == 1

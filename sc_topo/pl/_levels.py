@@ -116,7 +116,7 @@ def _level(tree: CellTree, column: pd.Series, starts: Ints, stops: Ints) -> Leve
 
 
 def _cluster_at(level: Level, places: Ints) -> Ints:
-    return np.searchsorted(level.starts[1:], places, "right")
+    return np.digitize(places, level.starts[1:])
 
 
 def _drawn_cells(tree: CellTree) -> Ints:
@@ -124,7 +124,7 @@ def _drawn_cells(tree: CellTree) -> Ints:
     rng = np.random.default_rng(0)
     cells = rng.permutation(np.flatnonzero(tree.clubs >= 0))
     chance = np.maximum(MAX_POINTS / len(cells), 10 / tree.hierarchy.sizes[tree.clubs[cells]])
-    return cells[rng.random(len(cells)) < chance]
+    return np.compress(rng.random(len(cells)) < chance, cells)
 
 
 def _draw_cells(

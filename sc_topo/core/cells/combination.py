@@ -11,6 +11,7 @@ from sc_topo.core.objective import Objective, part_cost
 from sc_topo.core.types import Floats, Floats32, Ints
 
 AFFINITY = Objective(-1, 0.0, 0.0)  #: stands for the default rule where an objective is expected
+SMALL_FIRST = Objective(-1, 20.0, 0.0)  #: the same, but parts under this many cells join sooner
 ALL_PAIRS_LIMIT = 256
 EDGES_PER_CALL = 5_000_000  # returning to Python now and then lets Ctrl-C through
 
@@ -148,7 +149,10 @@ def _score(forest: Forest, a: int, b: int, weight: float, rule: Objective, total
         step = forest.centre[a, axis] - forest.centre[b, axis]
         distance += step * step
     if weight > 0:
-        return float(weight * np.sqrt(joint / (distance + 1e-30)) / (volume[a] * volume[b]))
+        favour = 1 + rule.alpha1 / forest.size[a] + rule.alpha1 / forest.size[b]
+        return float(
+            favour * weight * np.sqrt(joint / (distance + 1e-30)) / (volume[a] * volume[b])
+        )
     # Distance alone would chain equally distant types onto one growing branch.
     return float(-(distance + 1e-30) * np.sqrt(forest.size[a] + forest.size[b]))
 

@@ -4,15 +4,18 @@ import math
 
 import numpy as np
 
-from sc_topo.core.cells.combination import Forest, combine, conductances
+from sc_topo.core.cells.combination import SMALL_FIRST, Forest, combine, conductances
 from sc_topo.core.cells.contraction import best_cut, split_gains
 from sc_topo.core.cells.dense import balanced_sums
 from sc_topo.core.cells.evidence import (
+    DISTANT,
+    LOWEST_IN_A_BLOB,
     SEVERED,
     Evidence,
     embedding_evidence,
     graph_evidence,
     real_gaps,
+    split_distances,
 )
 from sc_topo.core.cells.graph import Graph, collapse, part_means, renumber
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
@@ -50,13 +53,12 @@ def build(
 ) -> tuple[Hierarchy, Ints32]:
     """Return the hierarchy and each cell's club. Without an embedding, `points` has no columns."""
     parts, coarse = _merge(graph, points, rng, workers)
-    forest, conductance, kept = _combine(
-        coarse, parts, points, min(max(len(parts) // 10, 16), MAX_CLUBS)
-    )
+    n_clubs = min(max(len(parts) // 10, 16), MAX_CLUBS)
+    forest, conductance, kept = _combine(coarse, parts, points, sigma, n_clubs)
     if kept.sum() + 1 < least_clubs:
         if len(coarse.volume) < least_clubs:
             parts, coarse = np.arange(len(parts), dtype=np.int32), graph
-        forest, conductance, kept = _combine(coarse, parts, points, 2 * least_clubs)
+        forest, conductance, kept = _combine(coarse, parts, points, sigma, 2 * least_clubs)
     children, nodes, club_of_part = prune(forest.children, kept)
     clubs, conductance = club_of_part.take(parts), conductance[kept]
     sizes, centres = forest.size[nodes], forest.centre[nodes]
@@ -122,15 +124,29 @@ def _too_large(coarse: Graph) -> bool:
 
 
 def _combine(
-    coarse: Graph, parts: Ints32, points: Floats32, n_clubs: int
+    coarse: Graph, parts: Ints32, points: Floats32, sigma: float, n_clubs: int
 ) -> tuple[Forest, Floats, Bools]:
     """Build the whole tree, and mark the joins that stay above the clubs."""
-    forest = combine(coarse, np.bincount(parts).astype(float), part_means(points, parts))
+    sizes, centres = np.bincount(parts).astype(float), part_means(points, parts)
+    forest = combine(coarse, sizes, centres)
+    if len(sizes) > 1 and _ends_in_noise(forest, sigma):
+        forest = combine(coarse, sizes, centres, SMALL_FIRST)
     conductance = conductances(forest)
     # However many there are, no club may hide a gap.
     gaps = conductance < SEVERED
     kept = with_ancestors(forest.children, last_splits(forest.children, n_clubs) | gaps)
     return forest, conductance, kept
+
+
+def _ends_in_noise(forest: Forest, sigma: float) -> bool:
+    """Return whether even the last join is no border.
+
+    Where noise rules, small parts look distant, join last, and would take every cut.
+    """
+    root = forest.children[-1:]
+    distant = split_distances(root, forest.centre, sigma)[0] > DISTANT
+    rare_type = distant and forest.size[root].min() >= STRAY_CELLS
+    return bool(conductances(forest)[-1] > LOWEST_IN_A_BLOB and not rare_type)
 
 
 def _dense_entropy(

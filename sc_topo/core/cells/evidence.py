@@ -13,6 +13,7 @@ SEVERED = 0.005  # hardly an edge crosses
 THIN = 0.02
 LOWEST_IN_A_BLOB = 0.07
 WELL_MIXED = 0.3
+DISTANT = 2.0  # a squared distance over σ²
 
 
 class Evidence(NamedTuple):
@@ -24,6 +25,13 @@ class Evidence(NamedTuple):
     empty: Bools  #: next to no cells lie between the sides
     island: Bools  #: the sides are so plainly apart that they are never one cluster
     flat: Bools  #: there is no valley to speak of
+
+
+def split_distances(children: Ints, centres: Floats32, sigma: float) -> Floats:
+    """Return the squared distance between each split's sides, over σ²."""
+    steps = centres[children[:, 0]] - centres[children[:, 1]]
+    distances: Floats = (steps**2).sum(axis=1, dtype=float) / sigma**2
+    return distances
 
 
 def graph_evidence(conductance: Floats) -> Evidence:
@@ -50,7 +58,7 @@ def embedding_evidence(
     """Judge the splits by the valleys in the embedding. `centres` are those of the nodes."""
     cells, starts, stops = sort_cells(children, clubs)
     sizes = stops - starts
-    distances = ((centres[children[:, 0]] - centres[children[:, 1]]) ** 2).sum(axis=1) / sigma**2
+    distances = split_distances(children, centres, sigma)
     ratio, z, separation = find_valleys(points, cells, starts[children], sizes[children], workers)
 
     # A bent continuum has a valley in projection, but none where the two sides meet.
@@ -61,14 +69,18 @@ def embedding_evidence(
 
     # A handful of cells cannot reach a high z, but can lie far from the rest.
     smaller = sizes[children].min(axis=1)
-    far = ((separation > 5 + 16 / smaller) | (distances > 8)) & (smaller >= 4) & (ratio < 0.25)
+    far = (
+        ((separation > 5 + 16 / smaller) | (distances > 4 * DISTANT))
+        & (smaller >= 4)
+        & (ratio < 0.25)
+    )
     mixed = conductance > 0.75 * WELL_MIXED
-    far &= ~mixed | (distances > 2)
+    far &= ~mixed | (distances > DISTANT)
     empty = (far | ((z > 3.5) & (ratio < 0.15))) & ~bridged
     return Evidence(
         support=1 - ratio,
         distance=distances,
-        gap_score=np.where(bridged, 0, np.where(far & (distances > 2), np.inf, z)),
+        gap_score=np.where(bridged, 0, np.where(far & (distances > DISTANT), np.inf, z)),
         empty=empty,
         island=empty & (conductance < SEVERED),
         flat=(z < 3) & ((ratio > 0.75) | mixed) & ~far,
