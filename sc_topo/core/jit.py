@@ -47,7 +47,9 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     shown = False
 
     def on_start(self, started: Any) -> None:
-        if not self.shown and started.data["dispatcher"].py_func.__module__.startswith("sc_topo"):
+        # This hears every library's compiles, and generated functions have no module.
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if not self.shown and module.startswith("sc_topo"):
             self.shown = True
             log.warning(
                 "sc_topo is compiling its kernels. This takes some seconds, once per installation."

@@ -42,11 +42,12 @@ def affinity(points: Floats32, sigma: float) -> Floats32:
     """Return the whole dense graph, with no self-loops."""
     size = len(points)
     matrix, exact = np.empty((size, size), np.float32), points.astype(np.float64)
-    for start in range(0, size, 128):
-        rows = slice(start, start + 128)
+    step = max(128, points.shape[1] // 2)  # each block shifts all the points again
+    for start in range(0, size, step):
+        rows = slice(start, start + step)
         block = gaussian(exact[rows], exact[start:], sigma).astype(np.float32)
-        corner = np.triu(block[:, :128], 1)
-        block[:, :128] = corner + corner.T
+        corner = np.triu(block[:, :step], 1)
+        block[:, :step] = corner + corner.T
         matrix[rows, start:], matrix[start:, rows] = block, block.T
     return matrix
 
