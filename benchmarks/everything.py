@@ -50,7 +50,7 @@ def genome(scale):
 def prepare(folder, scale):
     """Write one size's inputs, with the results that other functions start from."""
     cells = st.datasets.simulate_counts(
-        1000 * scale, GENES, shares=range(1, 9), changed=0.5, depth=300
+        1000 * scale, GENES, shares=range(1, 9), changed=0.8, depth=3000
     )
     sc.pp.normalize_total(cells)
     sc.pp.log1p(cells)
@@ -142,7 +142,9 @@ PEERS = {
     "floor: `imshow`": lambda x: drawn(plt.colorbar(plt.imshow(np.log1p(whole_map(x))))),
     "`make_blobs`": lambda x: make_blobs(1000 * x.scale, 50, centers=10),
     "floor: the Poisson draws": lambda x: np.random.default_rng().poisson(3, (1000 * x.scale, 320)),
-    "`cooltools.insulation`": lambda x: cooltools.insulation(x.clr, 10 * RESOLUTION),
+    "`cooltools.insulation`": lambda x: cooltools.insulation(
+        x.clr, [10 * RESOLUTION], ignore_diags=2
+    ),
     "`cooltools.eigs_cis`": lambda x: cooltools.eigs_cis(x.clr, n_eigs=1),
     "`cooltools.expected_cis`": lambda x: cooltools.expected_cis(x.clr),
     "`cooltools.saddle`": saddle,
@@ -158,7 +160,7 @@ PEERS = {
         x.folder / "cells.h5ad",
     ),
     "insulation script": lambda x: script(
-        COOLTOOLS % f"insulation(clr, {10 * RESOLUTION})",
+        COOLTOOLS % f"insulation(clr, [{10 * RESOLUTION}], ignore_diags=2)",
         x.cool,
     ),
     "`eigs_cis` script": lambda x: script(
