@@ -25,6 +25,7 @@ import scanpy as sc
 from _single_cell_hic import pixels_of
 from _tad_maps import write_cooler
 from _timing import best_time, in_new_process, peak_gigabytes, print_table, reset_peak
+from joblib.externals.loky import get_reusable_executor
 from scipy import sparse
 from sklearn.datasets import make_blobs
 
@@ -306,6 +307,7 @@ def row(name, root):
         theirs = seconds(lambda x=inputs: PEERS[peer](x))
         ratio = np.format_float_positional(theirs / mine, 2, fractional=False, trim="-")
         cells.append(f"{1000 * mine:,.0f} ms ({ratio}×)")
+    get_reusable_executor().shutdown()  # or this process would wait for idle workers to time out
     return f"`{name}`", peer, *cells, memory, first
 
 
