@@ -7,7 +7,6 @@ The file has no weights, so the time includes balancing. It takes about 150 MB o
 
 import argparse
 import multiprocessing
-import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +16,7 @@ import cooler
 import h5py
 import numpy as np
 import pandas as pd
+from _timing import peak_gigabytes
 
 import sc_topo as st
 
@@ -79,10 +79,9 @@ def measure(path, options):
     """Run in a process of its own, so that the peak is this run's."""
     file_to_bed(path, regions="chr21:0-10M")  # loads the kernels
     n, pixels, seconds = file_to_bed(path, **options)
-    peak = int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
     times = [f"{each:.1f} s" for each in (*seconds, seconds.sum())]
     rate = f"{1e6 * seconds.sum() / n:.0f} µs"
-    return [f"{n:,}", f"{pixels / 1e6:.0f} M", *times, rate, f"{peak / 1e9:.2f} GB"]
+    return [f"{n:,}", f"{pixels / 1e6:.0f} M", *times, rate, f"{peak_gigabytes():.2f} GB"]
 
 
 def main():

@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy.sparse import csr_matrix
 
 from sc_topo._logging import log, progress
-from sc_topo._slots import params, write_slots
+from sc_topo._slots import copy_of, params, write_slots
 from sc_topo.core.compartments.caller import MIN_BINS, UNIT, Call, call_compartments
 from sc_topo.core.parallel import thread_map, worker_count
 from sc_topo.core.types import Bools, Floats, Ints
@@ -117,7 +117,7 @@ def compartments(
     labels = side_labels(score, found, summary["oriented"], labelled)
     _report(summary, has_track=track is not None)
 
-    bins = bins.copy() if copy else bins
+    bins = copy_of(bins) if copy else bins
     write_slots(
         bins,
         obs={key_added: labels, f"{key_added}_score": score},

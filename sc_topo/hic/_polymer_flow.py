@@ -8,7 +8,7 @@ from anndata import AnnData
 from numpy.typing import NDArray
 
 from sc_topo._logging import progress
-from sc_topo._slots import params, write_slots
+from sc_topo._slots import copy_of, params, write_slots
 from sc_topo.core.compartments.decay import band_edges
 from sc_topo.core.compartments.flow import Gamma, is_isolated
 from sc_topo.core.compartments.operators import (
@@ -143,7 +143,7 @@ def polymer_flow(
         track=track_name(track),
     )
 
-    bins = bins.copy() if copy else bins
+    bins = copy_of(bins) if copy else bins
     write_slots(
         bins,
         obs={

@@ -11,7 +11,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._logging import log, progress
-from sc_topo._slots import level_columns, params, write_slots
+from sc_topo._slots import check_count, copy_of, level_columns, params, write_slots
 from sc_topo.core.objective import Objective, ObjectiveName, make_objective
 from sc_topo.core.parallel import thread_map, worker_count
 from sc_topo.core.tads.band import band_of
@@ -156,7 +156,7 @@ def tec_o(
     exponents = {"alpha1": cost.alpha1, "alpha2": cost.alpha2}
     recorded = params(**options, **exponents, objective=objective, balance=balance)
     names = [key_added, *(f"{key_added}_level_{level}" for level in range(2, levels + 1))]
-    bins = bins.copy() if copy else bins
+    bins = copy_of(bins) if copy else bins
     result = {"domains": domains, "skipped": np.array(skipped, dtype=object), "params": recorded}
     obs = dict(zip(names, labels, strict=True))
     write_slots(bins, obs=obs, uns={key_added: result}, stale=level_columns(bins, key_added))
@@ -166,9 +166,8 @@ def tec_o(
 def _check_numbers(levels: object, n_domains: object, max_domains: object, min_z: object) -> None:
     if not isinstance(levels, Integral) or not 1 <= int(levels) <= MAX_LEVELS:
         raise ValueError(f"levels must be a whole number from 1 to {MAX_LEVELS}; got {levels!r}.")
-    for name, value in (("n_domains", n_domains), ("max_domains", max_domains)):
-        if value is not None and (not isinstance(value, Integral) or int(value) < 1):
-            raise ValueError(f"{name} must be a whole number, at least 1; got {value!r}.")
+    check_count("n_domains", n_domains)
+    check_count("max_domains", max_domains)
     if n_domains is not None and max_domains is not None:
         raise ValueError("Give n_domains or max_domains, not both.")
     if min_z not in ("auto", None) and not (isinstance(min_z, Real) and 0 <= float(min_z) < np.inf):
