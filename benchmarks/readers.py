@@ -1,15 +1,10 @@
 """Time each Hi-C reader and writer beside its nearest peer.
 
-    python benchmarks/readers.py
-
-Every peer is taken to the same result: for a map, the symmetric sparse matrix.
+python benchmarks/readers.py
 """
 
-import argparse
 import gzip
 import pickle
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -20,20 +15,14 @@ import cooler
 import hictkpy
 import numpy as np
 import pandas as pd
-from _timing import best_time
+from _timing import best_time, in_new_process, peak_gigabytes, print_table, reset_peak
+from anndata import AnnData
 from scipy import sparse
 
 import sc_topo as st
 
 SIZE = 10_000
 PIXELS = (10_000, 100_000, 1_000_000)
-FIRST_CALL = """
-import pickle, re, sys, time
-start = time.perf_counter()
-pickle.load(open(sys.argv[1], "rb"))()
-seconds = time.perf_counter() - start
-print(seconds, re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
-"""
 
 
 def simulate(pixels, depth, rng):
@@ -153,33 +142,39 @@ def cases(folder, pixels):
     yield "`write_bedgraph`", ours, {"pandas": partial(tabbed, track, path)}
 
 
-def first_call(call, folder):
-    """Seconds and peak megabytes in a new process, imports included (Linux)."""
-    (folder / "call.pickle").write_bytes(pickle.dumps(call))
-    command = [sys.executable, "-c", FIRST_CALL, folder / "call.pickle"]
-    seconds, kilobytes = subprocess.run(command, capture_output=True, check=True).stdout.split()
-    return f"{float(seconds):.1f} s, {int(kilobytes) / 1024:.0f} MB"
+def with_bins(peer, bins):
+    """Take a peer's matrix on to what we return, an AnnData. The bins' places are given to it."""
+    matrix = peer()
+    obs = bins.iloc[: matrix.shape[0]]
+    places = zip(*(obs[name].tolist() for name in ("chrom", "start", "end")), strict=True)
+    obs = obs.set_axis([f"{chrom}:{start}-{end}" for chrom, start, end in places])
+    return AnnData(obs=obs, obsp={"contacts": matrix})
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--no-first-call", action="store_true")
-    arguments = parser.parse_args()
     rows = {}
     for pixels in PIXELS:
         with tempfile.TemporaryDirectory() as folder:
             for name, ours, peers in cases(Path(folder), pixels):
-                repeats = 3 if pixels == PIXELS[-1] else 5
+                repeats = 3 if pixels == PIXELS[-1] else 20
                 mine = best_time(ours, repeats)
-                theirs, peer = min((best_time(call, repeats), k) for k, call in peers.items())
-                rows.setdefault(name, []).append(f"{1000 * mine:.0f} ms ({theirs / mine:.1f}×)")
+                bare, peer = min((best_time(call, repeats), k) for k, call in peers.items())
+                times = [bare]
+                if isinstance(result := ours(), AnnData):
+                    wrapped = partial(with_bins, peers[peer], result.obs)
+                    times.append(best_time(wrapped, repeats))
+                ratios = ", ".join(f"{theirs / mine:.1f}×" for theirs in times)
+                rows.setdefault(name, []).append(f"{1000 * mine:,.1f} ms ({ratios})")
                 if pixels == PIXELS[-1]:
-                    new = "" if arguments.no_first_call else first_call(ours, Path(folder))
-                    rows[name] += [peer, new]
-    print("| Input | Small | Usual | Large | Fastest peer, large | New process, large |")
-    print("| --- " * 6 + "|")
-    for name, cells in rows.items():
-        print("| " + " | ".join([name, *cells]) + " |")
+                    seconds, gigabytes = in_new_process(first_call, pickle.dumps(ours))
+                    rows[name] += [peer, seconds, round(1000 * gigabytes)]
+    header = ["Input", "Small", "Usual", "Large", "Fastest peer, large", "First call, s", "MB"]
+    print_table(header, ([name, *cells] for name, cells in rows.items()), ".2f")
+
+
+def first_call(pickled):
+    before = reset_peak()
+    return best_time(lambda: pickle.loads(pickled)(), 1), peak_gigabytes() - before
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """Writing a result into an AnnData: all of it, or nothing."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 from anndata import AnnData
 
@@ -14,12 +15,14 @@ def check_key(key: object) -> None:
         raise ValueError(f"key_added must be a name without slashes; got {key!r}.")
 
 
-def check_count(name: str, value: object, least: int = 1) -> None:
-    """Refuse an option that is neither `None` nor a whole number of at least `least`."""
-    if value is not None and (
-        not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least
-    ):
-        raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}.")
+def check_count(
+    name: str, value: object, least: int = 1, most: float = math.inf, *, optional: bool = False
+) -> None:
+    """Refuse an option that is not a whole number from `least` to `most`, or `None` if optional."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (whole and least <= cast("int", value) <= most) and not (optional and value is None):
+        span = f", {least} or more" if most == math.inf else f" from {least} to {most:,}"
+        raise ValueError(f"{name} must be a whole number{span}; got {value!r}.")
 
 
 def lookup(adata: AnnData, slot: str, key: str) -> Any:

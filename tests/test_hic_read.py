@@ -3,6 +3,7 @@
 import gzip
 import multiprocessing
 import tracemalloc
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import anndata as ad
@@ -30,6 +31,7 @@ from scipy import sparse
 import sc_topo as st
 from sc_topo.core import pixel_sum
 from sc_topo.hic import _bins
+from sc_topo.hic._formats.hdf5 import read_rows
 
 MATRIX = counts(len(BINS))
 CIS = cis(MATRIX)
@@ -306,3 +308,36 @@ def test_published_files_of_one_map_agree(shared_data):
         dense(st.hic.read(hicpro, bins=hicpro.with_suffix(".bed"), **options)), dense(first)
     )
     np.testing.assert_allclose(converted.obs["weight"], first.obs["weight"])
+
+
+@pytest.mark.parametrize("dtype", ["<i8", ">i4", "<f8", "u1"])
+@pytest.mark.parametrize(
+    "filters",
+    [
+        {"shuffle": True, "compression": "gzip"},
+        {"shuffle": True, "compression": "gzip", "fletcher32": True},
+        {"compression": "lzf"},
+        {},
+    ],
+)
+def test_rows_of_a_column_against_h5py(tmp_path, dtype, filters):
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, 2**30, 100).astype(dtype)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        column = file.create_dataset("x", data=values, chunks=(16,), **filters)
+        for first, stop in [
+            (0, 100),
+            (16, 16),
+            (100, 100),
+            *np.sort(rng.integers(0, 101, (20, 2))),
+        ]:
+            np.testing.assert_array_equal(read_rows(column, slice(first, stop)), values[first:stop])
+
+
+@pytest.mark.parametrize("packed", [b"rubbish", zlib.compress(b"too short")])
+def test_a_damaged_chunk_of_pixels(tmp_path, packed):
+    path = write_cooler(tmp_path / "a.cool", MATRIX)
+    with h5py.File(path, "r+") as file:
+        file["pixels/count"].id.write_direct_chunk((0,), packed)
+    with pytest.raises(ValueError, match=r"a\.cool: The file is truncated or damaged"):
+        st.hic.read(path)

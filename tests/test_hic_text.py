@@ -287,7 +287,7 @@ ASYMMETRIC = VALUES + np.eye(N, k=2)
         (TABLES["matrix"][:-9], {}, "Line 8 has .* truncated"),
         (TABLES["matrix"], {"chrom": "chr1"}, "give its bin size"),
         (frame(LABELS).rename(columns=lambda n: "chr2" + n[4:]).to_csv(), {}, "not the same bins"),
-        (TABLES["dump"] + "0\t0\t99\n", {}, "repeated: unplaced:0 and unplaced:0"),
+        (TABLES["dump"] + "0\t0\t99\n", {}, "repeated: unplaced:0-100000 and unplaced:0-100000"),
         (TABLES["dump"] + "700000\t0\t99\n0\t700000\t98\n", {}, "repeated|not symmetric"),
         (TABLES["dump"] + "0\t100000\n", {}, "truncated"),
         (TABLES["dump"] + "0\t9000003\t1\n", {}, "stray row"),

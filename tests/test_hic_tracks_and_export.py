@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hic_files import BINS, counts, write_cooler
+from scipy import sparse
 
 import sc_topo as st
 from sc_topo.hic._tracks import track_on_bins
@@ -92,8 +93,44 @@ def test_a_track_of_a_shorter_assembly(capsys):
     assert not capsys.readouterr().err
     with pytest.raises(ValueError, match="ends at 59,128,983, but the map's at 61,342,430"):
         track_on_bins(bins, windows(59_128_983))
-    track_on_bins(bins, windows(50_000_000))
-    assert "assembly" in capsys.readouterr().err
+    with pytest.raises(ValueError, match=r"ends at 50,000,000.*windows of NA"):
+        track_on_bins(bins, windows(50_000_000))
+    padded = windows(61_342_430).assign(value=lambda t: t["value"].where(t["end"] <= 50_000_000))
+    assert np.nansum(track_on_bins(bins, padded)) == 50
+    assert not capsys.readouterr().err
+    assert np.nansum(track_on_bins(bins, windows(20_000_000))) == 20
+    assert "only a part of chr19" in capsys.readouterr().err
+    bins.obsp["contacts"] = sparse.diags(1.0 * (np.arange(62) < 50)).tocsr()
+    bins.obsp["contacts"].eliminate_zeros()
+    assert np.nansum(track_on_bins(bins, windows(50_000_000))) == 50
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda bins, other: st.metrics.boundary_enrichment(bins, other, [0, 10**6, 2 * 10**6]),
+        lambda bins, other: st.metrics.histone_enrichment(bins, other, other, [0, 2 * 10**6]),
+        lambda bins, other: st.metrics.contact_density(bins, other),
+        lambda bins, other: st.pl.contacts(bins, tracks=other, show=False),
+        lambda bins, other: st.pl.contacts(bins, compare=other, show=False),
+    ],
+)
+def test_peaks_and_domains_of_another_assembly(use):
+    bins = st.hic.from_matrix(counts(21), chrom="chr1", resolution=100_000)
+    bins.uns["hic"]["chromsizes"] = pd.DataFrame({"chrom": ["chr1"], "length": [2_000_123]})
+    with pytest.raises(ValueError, match="assembly"):
+        use(bins, rows(("chr1", 0, 900_000), ("chr1", 2_100_000, 2_400_000)))
+
+
+def test_a_sequence_of_a_longer_assembly(tmp_path):
+    pytest.importorskip("pysam")
+    bins = st.hic.from_matrix(np.eye(11), chrom="chr1", resolution=100_000)
+    bins.uns["hic"]["chromsizes"] = pd.DataFrame({"chrom": ["chr1"], "length": [1_000_124]})
+    (tmp_path / "own.fa").write_text(">chr1\n" + "AC" * 500_062)
+    (tmp_path / "other.fa").write_text(">chr1\n" + "AC" * 510_000)
+    st.hic.compartments(bins, track=tmp_path / "own.fa")
+    with pytest.raises(ValueError, match="ends at 1,020,000, but the map's at 1,000,124"):
+        st.hic.compartments(bins, track=tmp_path / "other.fa")
 
 
 @pytest.mark.parametrize("indexed", [False, True])

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from zlib_ng import gzip_ng, zlib_ng
 
 from sc_topo._logging import log
 
@@ -95,7 +97,7 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
     except (FileNotFoundError, PermissionError, IsADirectoryError):
         raise
-    except OSError as error:
+    except (OSError, EOFError, zlib_ng.error) as error:
         raise ValueError(
             f"{path}: The file is truncated or damaged ({error}). Copy or make it again."
         ) from None
@@ -119,7 +121,7 @@ def holds_data(line: bytes) -> bool:
 def split(line: str, separator: str) -> list[str]:
     """Return a line's fields, without their quotes and padding."""
     if '"' not in line:
-        return line.split() if separator == " " else [f.strip() for f in line.split(separator)]
+        return line.split() if separator == " " else [*map(str.strip, line.split(separator))]
     if separator == " ":
         line = line.replace("\t", " ").strip()
     try:
@@ -131,7 +133,8 @@ def split(line: str, separator: str) -> list[str]:
 
 def blocks(path: Path, size: int) -> Iterator[bytes]:
     """Yield a file's bytes in blocks of whole lines, with Unix line ends."""
-    with pa.input_stream(path, compression="gzip" if path.suffix == ".bgz" else "detect") as stream:
+    opener: Any = gzip_ng.open if path.suffix in (".gz", ".bgz") else pa.input_stream
+    with opener(path) as stream:
         rest = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
         while chunk := stream.read(size):
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
@@ -204,6 +207,8 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_sums(line: str, separator: str) -> bool:
+    if not TOTAL.match(line[:50].lstrip(' \t"')):
+        return False
     label, *rest = split(line[:500], separator) or [""]
     return bool(TOTAL.fullmatch(label)) and any(map(is_number, rest))
 
@@ -211,8 +216,12 @@ def _is_sums(line: str, separator: str) -> bool:
 def _tally(row: list[str]) -> tuple[int, int]:
     """Count the numbers and the words among a row's first fields."""
     filled = [field for field in row[:50] if field]
-    numbers = sum(is_number(field) or field in MISSING for field in filled)
+    numbers = sum(map(_is_value, filled))
     return numbers, len(filled) - numbers
+
+
+def _is_value(field: str) -> bool:
+    return field != "" and (is_number(field) or field in MISSING)
 
 
 def _triangle(rows: list[list[str]]) -> tuple[int, int]:
@@ -227,7 +236,7 @@ def _triangle(rows: list[list[str]]) -> tuple[int, int]:
 
 def _first_row(rows: list[list[str]]) -> tuple[int, list[str] | None, int]:
     """Return where the data start, the header above them if any, and the table's width."""
-    numeric = [row for row in rows[:30] if _tally(row)[0]]
+    numeric = [row for row in rows[:30] if any(map(_is_value, row[:50]))]
     if not numeric and len(rows) > 2:
         raise ValueError(f"No column holds plain numbers. A row reads {rows[2][:8]}.")
     if not numeric:

@@ -1,12 +1,10 @@
 """Parsing a table's rows, a block at a time, so that memory stays small and Ctrl-C is heard."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
@@ -23,9 +21,10 @@ from sc_topo._text.layout import (
     split,
     to_number,
 )
+from sc_topo.core.parallel import map_ahead
 from sc_topo.core.types import Ints
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 20
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 _NOT_PLAIN = "is not a plain number. Write numbers as 1234.5, with no thousands separator"
 _ARROW_TYPES: dict[type, Any] = {
@@ -73,17 +72,21 @@ def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any
     for index in (index for index, kind in kinds.items() if kind is int):
         for field in filter(_THOUSANDS.fullmatch, layout.column(index)):
             raise ValueError(f"Column {index + 1}: {field!r} {_NOT_PLAIN}.")
-    integers = True
-    for line, block in _body(layout):
-        # Arrow knows neither comments nor runs of blanks, so a block with them is tidied first.
+    # Integers parse faster, but R writes 1e+05 among them.
+    number_types = [pa.int64(), pa.float64()]
+
+    def parse(item: tuple[int, bytes]) -> tuple[int, bytes, list[Any] | None]:
+        nonlocal number_types
+        block = item[1]
         commented = b"#" in block and (block.startswith(b"#") or b"\n#" in block)
-        columns = None
-        if integers and not commented:
-            columns = _parse_columns(block, layout, kinds, layout.separator, pa.int64())
-        if columns is None and not commented:
-            integers = False  # R writes 1e+05 among the digits
-            columns = _parse_columns(block, layout, kinds, layout.separator, pa.float64())
-        if columns is None:
+        for int_as in () if commented else number_types:
+            if columns := _parse_columns(block, layout, kinds, layout.separator, int_as):
+                return *item, columns
+            number_types = [pa.float64()]
+        return *item, None
+
+    for line, block, columns in map_ahead(parse, _body(layout)):
+        if columns is None:  # Arrow knows neither comments nor runs of blanks, so tidy up first
             rows = list(_rows(layout, line, block))
             if not rows:
                 continue
@@ -95,7 +98,7 @@ def read_columns(layout: Layout, kinds: Mapping[int, type]) -> Iterator[list[Any
 
 
 def read_all(layout: Layout, kinds: Mapping[int, type]) -> list[Any]:
-    """Return whole columns, as `read_columns` gives them but with text as categoricals."""
+    """Return whole columns, as `read_columns` gives them."""
     columns: list[Any] = []
     for parts in zip(*read_columns(layout, kinds), strict=True):
         if not isinstance(parts[0], Names):
@@ -103,10 +106,10 @@ def read_all(layout: Layout, kinds: Mapping[int, type]) -> list[Any]:
             continue
         code_of: dict[str, int] = {}
         codes = [
-            np.array([code_of.setdefault(name, len(code_of)) for name in names], np.int32)[old]
+            np.array([code_of.setdefault(name, len(code_of)) for name in names], np.int64)[old]
             for names, old in parts
         ]
-        columns.append(pd.Categorical.from_codes(np.concatenate(codes), list(code_of)))
+        columns.append(Names(list(code_of), np.concatenate(codes)))
     return columns
 
 
@@ -122,16 +125,18 @@ def read_matrix(layout: Layout, *, lead: int = 0) -> Matrix:
     numeric = [index for index in every if index not in labels]
     if not numeric:
         raise ValueError("No column holds plain numbers.")
-    row_labels, strips = [], []
-    for line, block in _body(layout):
-        names, cells = _cut_labels(layout, line, block, labels, numeric)
-        if not names:
-            continue
-        values = _parse_numbers(b"\n".join([*cells, b""]), layout.decimal)
+
+    def parse(item: tuple[int, bytes]) -> tuple[list[list[str]], sparse.csr_matrix]:
+        names, cells = _cut_labels(layout, *item, labels, numeric)
+        values = _parse_numbers(b"\n".join([*cells, b""]), layout.decimal) if names else np.empty(0)
         if values is None or len(values) != len(names) * len(numeric):
-            raise _bad_value(layout, _rows(layout, line, block), dict.fromkeys(numeric, float))
-        strips.append(sparse_rows(values.reshape(len(names), -1)))
+            raise _bad_value(layout, _rows(layout, *item), dict.fromkeys(numeric, float))
+        return names, sparse_rows(values.reshape(-1, len(numeric)))
+
+    row_labels, strips = [], []
+    for names, strip in map_ahead(parse, _body(layout)):
         row_labels += names
+        strips.append(strip)
     titles = [layout.header[index] if layout.header else "" for index in labels]
     header = None if layout.header is None else [layout.header[index] for index in numeric]
     return Matrix(sparse.vstack(strips, format="csr"), row_labels, header, titles)
@@ -180,7 +185,7 @@ def sparse_rows(dense: NDArray[Any]) -> sparse.csr_matrix:
 def _body(layout: Layout) -> Iterator[tuple[int, bytes]]:
     """Yield the blocks below the header, each with the number of its first line."""
     line = 0
-    stream = _ahead(blocks(layout.path, BLOCK_BYTES)) if layout.sample else ()
+    stream = blocks(layout.path, BLOCK_BYTES) if layout.sample else ()
     for block in progress(stream, total=0, label="Reading", unit="block"):
         lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         if line >= layout.skip:
@@ -188,15 +193,6 @@ def _body(layout: Layout) -> Iterator[tuple[int, bytes]]:
         elif line + lines > layout.skip:
             yield layout.skip + 1, block.split(b"\n", layout.skip - line)[-1]
         line += lines
-
-
-def _ahead(stream: Iterator[bytes]) -> Iterator[bytes]:
-    """Read and decompress the next block while this one is parsed."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, stream, b"")
-        while block := coming.result():
-            coming = pool.submit(next, stream, b"")
-            yield block
 
 
 def _fields(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, list[str]]]:
@@ -264,9 +260,9 @@ def _parse_columns(
     return columns
 
 
-def _read_options(names: Collection[str]) -> Any:
-    # Pieces that fit in the cache are parsed faster, and give Arrow's threads something to share.
-    return csv.ReadOptions(column_names=names, block_size=1 << 19)
+def _read_options(names: list[str]) -> Any:
+    # Whole blocks go to our threads, and pieces that fit in the cache are parsed faster.
+    return csv.ReadOptions(column_names=names, block_size=1 << 19, use_threads=False)
 
 
 def _cut_labels(

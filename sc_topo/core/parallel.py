@@ -1,7 +1,9 @@
 """Threads over kernels that release the GIL."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from itertools import chain, islice
 from numbers import Integral
 from typing import TypeVar
 
@@ -9,6 +11,9 @@ from joblib import cpu_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+#: More threads than this would only wait for the one that takes their results.
+MAX_AHEAD = 8
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -34,3 +39,31 @@ def thread_map(
         yield from pool.map(function, items)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def map_ahead(function: Callable[[Item], Result], stream: Iterator[Item]) -> Iterator[Result]:
+    """Like `thread_map`, for a stream that is too long to hold."""
+    first = list(islice(stream, 2))
+    if len(first) < 2:
+        yield from map(function, first)
+        return
+    workers = min(worker_count(None), MAX_AHEAD)
+    with ThreadPoolExecutor(workers) as pool:
+        yield from submitted(function, chain(first, stream), pool, 2 * workers)
+
+
+def submitted(
+    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor, in_flight: int
+) -> Iterator[Result]:
+    """Yield `function(item)` in order, with at most `in_flight` items at the executor."""
+    futures: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            futures.append(executor.submit(function, item))
+            if len(futures) == in_flight:
+                yield futures.popleft().result()
+        while futures:
+            yield futures.popleft().result()
+    finally:
+        for future in futures:
+            future.cancel()

@@ -11,7 +11,8 @@ from sc_topo.core.pixels import wrap_csr
 from sc_topo.core.types import Floats, Ints
 from sc_topo.datasets._tads import write_truth
 from sc_topo.hic._bins import bin_table
-from sc_topo.hic._genome import base_pairs, grid
+from sc_topo.hic._genome import base_pairs
+from sc_topo.hic._intervals import grid
 
 DECAY = 1.08
 TAD_SIZE, MAX_TAD_SIZE, SUB_TAD_SIZE = 700_000, 2_000_000, 280_000
@@ -105,9 +106,9 @@ def simulate_genome(
     ):
         planted.append(_plant(length, resolution, rng))
         blocks.append(_counts(planted[-1], decay, MAX_TAD_SIZE // resolution + 1, rng))
-    obs = grid([str(name) for name in given], np.zeros_like(lengths), lengths, resolution)
+    places = grid([str(name) for name in given], np.zeros_like(lengths), lengths, resolution)
     facts = {"placed": True, "resolution": resolution, "max_distance": max_distance}
-    bins = bin_table(obs, _block_diagonal(blocks), **facts)
+    bins = bin_table(places, _block_diagonal(blocks), **facts)
 
     truth = _Chromosome(*map(np.concatenate, zip(*planted, strict=True)))
     gap, offset = truth.tad < 0, np.repeat(np.cumsum(lengths) - lengths, counts)

@@ -1,6 +1,5 @@
 """The polymer stochastic block model."""
 
-from numbers import Integral
 from typing import Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_matrix
 
+from sc_topo._slots import check_count
 from sc_topo.core.types import Bools, Floats, Ints
 from sc_topo.hic._from_matrix import from_matrix
 
@@ -78,9 +78,7 @@ def simulate_polymer(
         if active.dtype != bool or active.ndim != 1:
             raise ValueError("active must hold True or False for each bin.")
         n_bins = len(active)
-    size: object = n_bins
-    if not isinstance(size, Integral) or not 2 <= n_bins <= MAX_BINS:
-        raise ValueError(f"n_bins must be a whole number from 2 to {MAX_BINS:,}; got {n_bins!r}.")
+    check_count("n_bins", n_bins, 2, MAX_BINS)
 
     highest = max(w_in, w_out)
     chance = highest * np.arange(1.0, n_bins) ** -exponent

@@ -1,12 +1,12 @@
 """The topology-entropy paper's simulated contact maps."""
 
 from collections.abc import Sequence
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_topo._slots import check_count
 from sc_topo.core.types import Ints
 from sc_topo.hic._from_matrix import from_matrix
 
@@ -55,16 +55,13 @@ def simulate_tads(
     """
     rng = np.random.default_rng(random_state)
     count = rng.integers(8, 11) if n_domains is None else n_domains
-    if not all(isinstance(value, Integral) for value in (count, size)) or count < 1 or size < 3:
-        raise ValueError(
-            f"n_domains and size must be whole numbers, at least 1 and 3; got {n_domains}, {size}."
-        )
+    check_count("n_domains", count)
+    check_count("size", size, 3)
+    check_count("levels", levels, 1, 2)
     if not (0 <= noise <= 1 and 0 < probability <= 1):
         raise ValueError(f"noise and probability must be from 0 to 1; got {noise}, {probability}.")
     if not 0 <= size_deviation <= size:
         raise ValueError(f"size_deviation must be from 0 to size; got {size_deviation}.")
-    if levels not in (1, 2):
-        raise ValueError(f"levels must be 1 or 2; got {levels!r}.")
     if count * size * (1 if levels == 1 else 3) > MAX_BINS:
         raise ValueError(
             f"That could take more than {MAX_BINS:,} bins. Use st.datasets.simulate_genome."

@@ -3,7 +3,7 @@ from ._compartments import compartments as compartments
 from ._from_matrix import from_matrix as from_matrix
 from ._polymer_flow import polymer_flow as polymer_flow
 from ._read import read as read
+from ._read_track import read_track as read_track
 from ._tec_o import tec_o as tec_o
-from ._tracks import read_track as read_track
 from ._write import write_bed as write_bed
 from ._write import write_bedgraph as write_bedgraph

@@ -18,6 +18,7 @@ from scipy import sparse
 from sc_topo._slots import params
 from sc_topo.core.pixels import diagonal_block, inspect, storage_dtype
 from sc_topo.hic._genome import View, as_view, listing, spans
+from sc_topo.hic._intervals import Intervals
 
 #: The chromosome of a map that names none.
 UNPLACED = "unplaced"
@@ -31,14 +32,18 @@ class Region(NamedTuple):
     first: int
     stop: int
 
+    @property
+    def rows(self) -> slice:
+        """The rows, to index with."""
+        return slice(self.first, self.stop)
 
-def bin_table(obs: pd.DataFrame, contacts: sparse.csr_matrix, **facts: Any) -> AnnData:
+
+def bin_table(bins: Intervals, contacts: sparse.csr_matrix, **facts: Any) -> AnnData:
     """Return the bin table of these bins and contacts, with `facts` in `uns["hic"]`."""
-    chrom = obs["chrom"].array
-    names = pa.array(list(chrom.categories), pa.string()).take(chrom.codes)
-    start, end = (pa.array(obs[name].to_numpy()).cast(pa.string()) for name in ("start", "end"))
+    names = pa.array(bins.names, pa.string()).take(bins.codes)
+    start, end = (pa.array(side).cast(pa.string()) for side in (bins.start, bins.end))
     labels = pc.binary_join_element_wise(names, ":", start, "-", end, "")
-    obs = obs.set_axis(labels.to_numpy(zero_copy_only=False))
+    obs = bins.table("weight", pd.Index(labels.to_pandas()))
     return AnnData(obs=obs, obsp={"contacts": contacts}, uns={"hic": params(**facts)})
 
 
@@ -143,6 +148,12 @@ def max_distance(bins: AnnData) -> int | None:
     return None if limit is None else int(limit)
 
 
+def stated_lengths(bins: AnnData) -> dict[str, int]:
+    """Return the chromosomes' lengths, if the map's file gave them."""
+    sizes = _facts(bins).get("chromsizes")
+    return {} if sizes is None else dict(zip(sizes["chrom"], sizes["length"], strict=True))
+
+
 def require_far_contacts(bins: AnnData, purpose: str) -> None:
     """Refuse a table that holds only a band. `purpose` starts the message."""
     if (limit := max_distance(bins)) is not None:
@@ -171,7 +182,7 @@ def chromosomes(bins: AnnData) -> list[Region]:
         )
     if bins.n_obs == 0:
         raise ValueError("The bin table is empty. Check the chromosome name that selected it.")
-    codes, names = pd.factorize(bins.obs["chrom"])
+    codes, names = bins.obs["chrom"].array.factorize()
     start, end = bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy()
     whole = start.dtype.kind in "iu" and end.dtype.kind in "iu"
     if not whole or codes.min() < 0 or start.min() < 0 or (end <= start).any():
@@ -187,7 +198,7 @@ def chromosomes(bins: AnnData) -> list[Region]:
 
 
 def _in_view(bins: AnnData, whole: list[Region], view: View) -> list[Region]:
-    rows = {each.chrom: (each.first, each.stop) for each in whole}
+    rows = {each.chrom: each.rows for each in whole}
     table = as_view(view, list(rows), skip_unknown=True)
     found = spans(table, rows, bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy())
     return [Region(*span) for span in found]

@@ -1,22 +1,21 @@
 """The work on a batch of cells, and the ways to spread batches over workers."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from scipy.sparse import csr_matrix, triu
 
+from sc_topo.core.parallel import submitted
 from sc_topo.core.types import Bools, Floats, Floats32
 from sc_topo.hic._bins import Region
 from sc_topo.hic._cell_sources import Cell, placed, union_of
 from sc_topo.hic._compartments import call_region
 from sc_topo.hic._flow_regions import FlowOptions, flow_region
 from sc_topo.hic._genome import View
-from sc_topo.hic._sides import bin_widths, join_scores, same_bins
+from sc_topo.hic._intervals import Intervals
+from sc_topo.hic._sides import join_scores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,7 +29,7 @@ class Job(NamedTuple):
 
     resolution: int | None
     view: View | None
-    bins: pd.DataFrame
+    bins: Intervals
     regions: list[Region]
     guide: Floats | None
     pooled_bins: Bools  # the bins that take their sign from the pooled cells
@@ -87,18 +86,18 @@ def call_batch(job: Job, samples: Sequence[list[Cell]]) -> Batch:
     return Batch(scores, figures, pooled.total())
 
 
-def survey_batch(job: Job, samples: Sequence[list[Cell]]) -> pd.DataFrame:
+def survey_batch(job: Job, samples: Sequence[list[Cell]]) -> Intervals:
     """Return the job's bins together with those of its size that only these cells have."""
-    union, width = job.bins, bin_widths(job.bins).max()
+    union, width = job.bins, job.bins.widths.max()
     for cell in (cell for cells in samples for cell in cells):
         try:
-            obs = cell.load(job.resolution, job.view).obs
+            own = cell.load(job.resolution, job.view).bins
         except MemoryError:
             raise
         except Exception:  # it is reported when the cell is called
             continue
-        if bin_widths(obs).max() == width and not same_bins(union, obs):
-            union = union_of([union, obs])
+        if own.widths.max() == width and not own.same_places(union):
+            union = union_of([union, own])
     return union
 
 
@@ -118,7 +117,7 @@ def _read_sample(job: Job, cells: list[Cell]) -> tuple[csr_matrix, Bools, list[s
 
 
 def _depth(job: Job, upper: Any) -> dict[str, float]:
-    start, total = job.bins["start"].to_numpy(), float(upper.data.sum())
+    start, total = job.bins.start, float(upper.data.sum())
     far = upper.data[start[upper.col] - start[upper.row] >= FAR].sum()
     return {"n_contacts": total, "far_share": far / total if total else np.nan}
 
@@ -127,7 +126,7 @@ def _call(job: Job, matrix: csr_matrix, usable: Bools) -> tuple[Floats, dict[str
     """Return the scores, and the regions' figures averaged by their scored bins."""
     results: list[Any]
     if job.flow is None:
-        widths, names = bin_widths(job.bins), ["detected", "contrast", "track_weight"]
+        widths, names = job.bins.widths, ["detected", "contrast", "track_weight"]
         results = [call_region(matrix, each, usable, job.guide, widths) for each in job.regions]
     else:
         for region in job.regions:
@@ -153,26 +152,10 @@ def spread(
 ) -> Iterator[Result]:
     """Yield `work(item)` in order, from an executor or Dask client, or else through joblib."""
     if executor is not None:
-        is_client = hasattr(executor, "get_executor")
-        return _submitted(work, items, executor.get_executor(pure=False) if is_client else executor)
+        pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
+        return submitted(work, items, pool, _IN_FLIGHT)
     # Processes take seconds to start. This is a hint, which `joblib.parallel_config` overrides.
     prefer = "threads" if is_brief else "processes"
     parallel = Parallel(n_jobs or -1, prefer=prefer, return_as="generator", max_nbytes=None)
     results: Iterator[Result] = parallel(delayed(work)(item) for item in items)
     return results
-
-
-def _submitted(
-    work: Callable[[Item], Result], items: Sequence[Item], executor: Executor
-) -> Iterator[Result]:
-    futures: deque[Any] = deque()
-    try:
-        for item in items:
-            futures.append(executor.submit(work, item))
-            if len(futures) == _IN_FLIGHT:
-                yield futures.popleft().result()
-        while futures:
-            yield futures.popleft().result()
-    finally:
-        for future in futures:
-            future.cancel()

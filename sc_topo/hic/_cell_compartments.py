@@ -19,19 +19,19 @@ from sc_topo.core.parallel import worker_count
 from sc_topo.core.types import Floats, Floats32
 from sc_topo.hic import _bins
 from sc_topo.hic._cell_batches import Job, MatrixSum, call_batch, spread, survey_batch
-from sc_topo.hic._cell_sources import COORDINATES, Cell, Source, list_cells, pool_cells, union_of
+from sc_topo.hic._cell_sources import Cell, Source, list_cells, pool_cells, union_of
 from sc_topo.hic._compartments import call_region
 from sc_topo.hic._flow_regions import FlowOptions
 from sc_topo.hic._genome import View, base_pairs, listing
+from sc_topo.hic._intervals import Intervals
+from sc_topo.hic._read_track import Track
 from sc_topo.hic._sides import (
-    bin_widths,
     join_scores,
     region_table,
-    rows_of,
     track_name,
     warn_about,
 )
-from sc_topo.hic._tracks import Track, track_on_bins
+from sc_topo.hic._tracks import track_on_bins
 
 #: The most cells times bins, which take 10 GB.
 MAX_ENTRIES = 2_000_000_000
@@ -137,7 +137,7 @@ def cell_compartments(
     )
     _require_room(len(samples), first.n_obs)
     job = _job(first, resolution, regions, None, flow)
-    if "chromsizes" not in first.uns.get("hic", {}):  # then a map ends at its last contact
+    if not _bins.stated_lengths(first):  # then a map ends at its last contact
         union = union_of(run(survey_batch, job, "Finding bins"))
         first = _bins.bin_table(union, csr_matrix((len(union),) * 2), **first.uns.get("hic", {}))
         _require_room(len(samples), first.n_obs)
@@ -154,7 +154,7 @@ def cell_compartments(
     masked = np.isnan(scores)
     scores[masked] = 0
     obs = _quality(figures, list(samples), masked.mean(axis=1), is_grouped=groups is not None)
-    var = first.obs[COORDINATES].copy()
+    var = first.obs[["chrom", "start", "end"]].copy()
     if job.pooled_bins.any():
         var["pooled_score"] = _pooled_score(job, pooled.total())
         obs["pooled_correlation"] = _follow(scores, var["pooled_score"].to_numpy(), job)
@@ -189,7 +189,7 @@ def _first_readable(cells: Iterable[Cell], resolution: int | None, view: View | 
     errors = []
     for cell in cells:
         try:
-            return cell.load(resolution, view)
+            return cell.table(resolution, view)
         except Exception as error:
             errors.append(error)
     raise errors[0]
@@ -213,10 +213,9 @@ def _job(
     found = _bins.regions(bins)
     guide = None if track is None else track_on_bins(bins, track)
     pooled_bins = np.zeros(bins.n_obs, dtype=bool)
-    for rows in map(rows_of, found):
+    for rows in (region.rows for region in found):
         pooled_bins[rows] = guide is None or not standardise(guide[rows], ~pooled_bins[rows]).any()
-    table = bins.obs[COORDINATES].reset_index(drop=True)
-    return Job(resolution, view, table, found, guide, pooled_bins, flow)
+    return Job(resolution, view, Intervals.of(bins.obs), found, guide, pooled_bins, flow)
 
 
 def _run(
@@ -261,7 +260,7 @@ def _quality(
 
 
 def _pooled_score(job: Job, upper: csr_matrix) -> Floats:
-    matrix, widths, usable = upper + upper.T, bin_widths(job.bins), job.pooled_bins
+    matrix, widths, usable = upper + upper.T, job.bins.widths, job.pooled_bins
     calls = (call_region(matrix, region, usable, None, widths) for region in job.regions)
     return join_scores(len(usable), job.regions, (call.score for call in calls))
 
@@ -270,7 +269,7 @@ def _follow(scores: Floats32, pooled: Floats, job: Job) -> Floats:
     """Flip each cell's regions, in place, to agree with `pooled`; return the correlations."""
     pooled = np.nan_to_num(pooled)
     agreement, norm = np.zeros(len(scores)), np.zeros(len(scores))
-    for rows in (rows_of(region) for region in job.regions if job.pooled_bins[region.first]):
+    for rows in (region.rows for region in job.regions if job.pooled_bins[region.first]):
         block = scores[:, rows]
         product = np.einsum("ci,i->c", block, pooled[rows])
         block *= np.where(product < 0, np.float32(-1), np.float32(1))[:, None]

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,28 +15,17 @@ from scipy.sparse import csr_matrix
 
 from sc_topo._text import naming
 from sc_topo.core.types import Bools
-from sc_topo.hic._bins import chromosomes, contact_matrix, require_far_contacts
+from sc_topo.hic._bins import chromosomes, contact_matrix, require_far_contacts, stated_lengths
+from sc_topo.hic._formats.stored import Options
 from sc_topo.hic._genome import View, chrom_key, listing, natural_order
-from sc_topo.hic._read import read
-from sc_topo.hic._sides import bin_widths, same_bins, usable_bins
+from sc_topo.hic._intervals import Intervals
+from sc_topo.hic._read import LoadedMap, load_map
+from sc_topo.hic._sides import usable_bins
 
 Map: TypeAlias = str | os.PathLike[str] | AnnData
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Map] | Mapping[str, Map]
 
-COORDINATES = ["chrom", "start", "end"]
-_SUFFIXES = {
-    ".gz",
-    ".bgz",
-    ".bz2",
-    ".xz",
-    ".zst",
-    ".txt",
-    ".tsv",
-    ".pairs",
-    ".cool",
-    ".mcool",
-    ".hic",
-}
+_SUFFIXES = ".gz .bgz .bz2 .xz .zst .txt .tsv .pairs .cool .mcool .hic"
 
 
 class Cell(NamedTuple):
@@ -44,13 +34,19 @@ class Cell(NamedTuple):
     map: str | AnnData
     member: str | None = None  # its name inside an .scool
 
-    def load(self, resolution: int | None, regions: View | None) -> AnnData:
-        """Return the cell's bin table."""
+    def load(self, resolution: int | None, regions: View | None) -> LoadedMap:
+        """Return the cell's map."""
         if isinstance(self.map, str):
-            return read(self.map, cell=self.member, resolution=resolution, regions=regions)
+            return load_map(self.map, Options(resolution, self.member), regions, "auto")
         require_far_contacts(self.map, "Calling compartments")
         chromosomes(self.map)
-        return self.map
+        bins = replace(Intervals.of(self.map.obs), value=usable_bins(self.map))
+        return LoadedMap(bins, contact_matrix(self.map), stated_lengths(self.map), {})
+
+    def table(self, resolution: int | None, regions: View | None) -> AnnData:
+        """Return the cell's bin table."""
+        loaded = self.load(resolution, regions)
+        return loaded.table() if isinstance(self.map, str) else self.map
 
 
 def list_cells(source: Source) -> dict[str, Cell]:
@@ -131,48 +127,44 @@ def _names(maps: list[str | AnnData]) -> list[str]:
 def _parts(uri: str) -> tuple[str, ...]:
     name, _, group = uri.partition("::")
     path = Path(name)
-    while path.suffix.lower() in _SUFFIXES:
+    while path.suffix.lower() in _SUFFIXES.split():
         path = path.with_suffix("")
     member = group.partition("cells/")[2]
     return (*path.parts, member) if member else path.parts
 
 
-def union_of(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """Return every bin that any of the tables has, with each chromosome as it is first spelt."""
-    table = pd.concat([each[COORDINATES].astype({"chrom": object}) for each in tables])
-    codes, names = pd.factorize(table["chrom"])
-    spelling = {chrom_key(str(name)): str(name) for name in names[::-1]}
-    chrom = np.array([spelling[chrom_key(str(name))] for name in names])[codes]
-    table["chrom"] = pd.Categorical(chrom, natural_order(spelling.values()))
-    return table.groupby(["chrom", "start"], observed=True, as_index=False)["end"].max()
+def union_of(sets: Iterable[Intervals]) -> Intervals:
+    """Return every bin that any of the sets has, with each chromosome as it is first spelt."""
+    sets = list(sets)
+    spelling = {chrom_key(name): name for each in sets[::-1] for name in each.names[::-1]}
+    names = natural_order(spelling.values())
+    sets = [each.numbered_as(names, (spelling[chrom_key(n)] for n in each.names)) for each in sets]
+    every = Intervals(names, *np.hstack([(each.codes, each.start, each.end) for each in sets]))
+    every = every[np.lexsort((every.end, every.start, every.codes))]
+    return every[np.append((np.diff(every.codes) != 0) | (np.diff(every.start) != 0), True)]
 
 
-def placed(cell: AnnData, shared: pd.DataFrame) -> tuple[csr_matrix, Bools]:
+def placed(cell: LoadedMap, shared: Intervals) -> tuple[csr_matrix, Bools]:
     """Return a cell's contacts and usable bins, matched to the `shared` bins by coordinates."""
-    matrix, usable = contact_matrix(cell), usable_bins(cell)
-    if same_bins(shared, cell.obs):
+    bins, matrix = cell.bins, cell.contacts
+    usable = np.ones(len(bins), bool) if bins.value is None else bins.value > 0
+    if bins.same_places(shared):
         return matrix, usable
-    own, wanted = bin_widths(cell.obs).max(), bin_widths(shared).max()
+    own, wanted = bins.widths.max(), shared.widths.max()
     if own != wanted:
         raise ValueError(
             f"Its bins are {own:,} bp wide, and the first cell's {wanted:,}. Give a resolution."
         )
-    rows = _keys(shared).get_indexer(_keys(cell.obs))
+    rows = shared.find(bins.spelt_as(shared.names), "start")
     foreign = (rows < 0) & (np.diff(matrix.indptr) > 0)
-    if "chromsizes" in cell.uns.get("hic", {}):  # then its last bins end where the assembly does
-        foreign |= (rows >= 0) & (cell.obs["end"].to_numpy() != shared["end"].to_numpy()[rows])
-    for each in cell.obs[foreign].head(1).itertuples():
+    if cell.lengths:  # then its last bins end where the assembly does
+        foreign |= (rows >= 0) & (bins.end != shared.end[rows])
+    for row in np.flatnonzero(foreign)[:1]:
         raise ValueError(
-            f"Its bin {each.chrom}:{each.start}-{each.end} is not among the first cell's. Check "
-            "the assembly, or name the regions that all cells share."
+            f"Its bin {bins.label(row)} is not among the first cell's. Check the assembly, or "
+            "name the regions that all cells share."
         )
     pixels, shared_usable = matrix.tocoo(), np.ones(len(shared), dtype=bool)
     shared_usable[rows[(rows >= 0) & ~usable]] = False
     moved = csr_matrix((pixels.data, (rows[pixels.row], rows[pixels.col])), (len(shared),) * 2)
     return moved, shared_usable
-
-
-def _keys(table: pd.DataFrame) -> pd.MultiIndex:
-    codes, names = pd.factorize(table["chrom"])
-    chrom = np.array([chrom_key(str(name)) for name in names], dtype=object)[codes]
-    return pd.MultiIndex.from_arrays([chrom, table["start"].to_numpy()])

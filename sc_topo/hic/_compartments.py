@@ -20,18 +20,18 @@ from sc_topo.hic._bins import (
     require_far_contacts,
 )
 from sc_topo.hic._genome import View
+from sc_topo.hic._intervals import Intervals
+from sc_topo.hic._read_track import Track
 from sc_topo.hic._sides import (
-    bin_widths,
     check_result_key,
     join_scores,
     region_table,
-    rows_of,
     side_labels,
     track_name,
     usable_bins,
     warn_about,
 )
-from sc_topo.hic._tracks import Track, track_on_bins
+from sc_topo.hic._tracks import track_on_bins
 
 # Below this many entries in a region, threads lose more to the interpreter lock than they gain.
 _THREADED_ENTRIES = 100_000
@@ -104,7 +104,7 @@ def compartments(
     require_far_contacts(bins, "Calling compartments")
     found = regions(bins, view_df)
     guide = None if track is None else track_on_bins(bins, track)
-    matrix, widths = contact_matrix(bins), bin_widths(bins.obs)
+    matrix, widths = contact_matrix(bins), Intervals.of(bins.obs).widths
     call = partial(call_region, matrix, usable=usable_bins(bins), guide=guide, widths=widths)
     entries = max(matrix.indptr[region.stop] - matrix.indptr[region.first] for region in found)
     pending = thread_map(call, found, workers if entries > _THREADED_ENTRIES else 1)
@@ -130,7 +130,7 @@ def call_region(
     matrix: csr_matrix, region: Region, usable: Bools, guide: Floats | None, widths: Ints
 ) -> Call:
     """Call one region. `matrix`, `usable`, the track and the bins' widths span the whole table."""
-    rows, n = rows_of(region), region.stop - region.first
+    rows, n = region.rows, region.stop - region.first
     if n < MIN_BINS:  # an assembly may have thousands of such contigs
         return Call(np.full(n, np.nan))
     size = int(np.median(widths[rows]))

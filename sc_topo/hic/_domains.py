@@ -1,7 +1,7 @@
 """Sets of domains, in every form that the scores and plots take."""
 
 import os
-from numbers import Integral
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,60 +10,51 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike
 
+from sc_topo._slots import check_count
 from sc_topo.core.types import Ints
+from sc_topo.hic._assembly import check_assembly
 from sc_topo.hic._bins import UNPLACED, chromosomes
-from sc_topo.hic._genome import listing, match_chroms
-from sc_topo.hic._tracks import read_track
+from sc_topo.hic._genome import listing
+from sc_topo.hic._intervals import Intervals
+from sc_topo.hic._read_track import load_track
 
 Domains: TypeAlias = AnnData | pd.DataFrame | str | os.PathLike[str] | ArrayLike
 
 
-def domain_table(source: Domains, bins: AnnData | None = None) -> pd.DataFrame:
-    """Return `chrom`, `start`, `end` and `level`, each domain before those inside it.
+def load_domains(source: Domains, bins: AnnData | None, level: int | None = None) -> Intervals:
+    """Return domains with their levels as values, each domain before those inside it.
 
     `source` is a bin table with TEC-O's result, a table, a BED file, a list of boundaries, or a
     key of `bins.uns`. Given `bins`, only domains that touch them stay, under their names for
     the chromosomes. Levels count from 1; where none are given, they follow from the nesting.
+    Given a `level`, only its domains stay, with the unsplit ones above it.
     """
+    check_count("level", level, optional=True)
     if isinstance(source, AnnData):
-        source = domain_table("tec_o", source)
+        domains = _touching(_nested(_stored(source, "tec_o")), source)
     elif isinstance(source, str) and bins is not None and not Path(source).expanduser().is_file():
-        source = _stored(bins, source)
-    elif not isinstance(source, str | os.PathLike | pd.DataFrame):
-        source = _between(np.asarray(source), bins)
-    leveled = False
-    if isinstance(source, pd.DataFrame) and (leveled := "level" in source):
-        source = source.assign(value=source["level"])  # the one column that read_track keeps
-    track = read_track(source)
-    chrom, start, end = track["chrom"].array, track["start"].to_numpy(), track["end"].to_numpy()
-    rows = np.lexsort((-end, start, chrom.codes))
-    places = np.column_stack([chrom.codes, start, end])[rows]
-    rows = rows[np.diff(places, axis=0, prepend=-1).any(axis=1) & (end > start)[rows]]
-    if not len(rows):
-        raise ValueError("There are no domains in this set.")
-    if leveled:
-        level = track["value"].to_numpy(np.int64)[rows]
-        level += 1 - level.min()
+        domains = _nested(_stored(bins, source))
+    elif isinstance(source, str | os.PathLike | pd.DataFrame):
+        domains = _nested(source)
+        if bins is not None:
+            check_assembly(bins, domains)
     else:
-        level = _nesting_depth(chrom.codes[rows], end[rows])
-    table = pd.DataFrame(
-        {"chrom": chrom[rows], "start": start[rows], "end": end[rows], "level": level}
-    )
-    return table if bins is None else _touching(table, bins).reset_index(drop=True)
+        domains = _nested(_between(np.asarray(source), bins))
+    if not len(domains):
+        raise ValueError("There are no domains in this set.")
+    domains = domains if bins is None else _touching(domains, bins)
+    return domains if level is None else _at_level(domains, level)
 
 
-def at_level(table: pd.DataFrame, level: int | None) -> pd.DataFrame:
-    """Return the domains of `level`, with the unsplit ones above it. `None` keeps them all."""
-    if level is None:
-        return table
-    given: object = level
-    if not isinstance(given, Integral) or level < 1:
-        raise ValueError(f"level must be a whole number, at least 1, or None; got {level!r}.")
-    rows = np.flatnonzero(table["level"].to_numpy() <= level)
-    columns = table["chrom"].array.codes, table["end"].to_numpy(), table["level"].to_numpy()
-    chrom, end, depth = (np.diff(column[rows]) for column in columns)
-    split = np.flatnonzero((chrom == 0) & (end <= 0) & (depth > 0))
-    return table.take(np.delete(rows, split)).reset_index(drop=True)
+def require_domains(source: Domains, bins: AnnData, level: int | None) -> Intervals:
+    """Return the domains of a level that touch `bins`, and refuse a set that has none."""
+    domains = load_domains(source, bins, level)
+    if not len(domains):
+        raise ValueError(
+            f"No domain lies on these bins, which cover {listing(domains.names)}. "
+            "Check the chromosome names, or call the domains again."
+        )
+    return domains
 
 
 def _stored(bins: AnnData, key: str) -> pd.DataFrame:
@@ -88,6 +79,17 @@ def _between(edges: np.ndarray, bins: AnnData | None) -> pd.DataFrame:
     return pd.DataFrame({"chrom": names[0], "start": edges[:-1], "end": edges[1:]})
 
 
+def _nested(source: str | os.PathLike[str] | pd.DataFrame) -> Intervals:
+    found = load_track(source, "level")
+    found = found[np.lexsort((-found.end, found.start, found.codes))]
+    places = np.column_stack([found.codes, found.start, found.end])
+    found = found[np.diff(places, axis=0, prepend=-1).any(axis=1) & (found.end > found.start)]
+    if isinstance(source, pd.DataFrame) and "level" in source and len(found):
+        level = np.asarray(found.value, np.int64)
+        return replace(found, value=level + 1 - level.min())
+    return replace(found, value=_nesting_depth(found.codes, found.end))
+
+
 def _nesting_depth(chroms: Ints, ends: Ints) -> Ints:
     depths = np.empty(len(ends), np.int64)
     open_ends: list[tuple[int, int]] = []
@@ -99,23 +101,17 @@ def _nesting_depth(chroms: Ints, ends: Ints) -> Ints:
     return depths
 
 
-def _touching(table: pd.DataFrame, bins: AnnData) -> pd.DataFrame:
-    found, names = chromosomes(bins), table["chrom"].cat.categories
-    index = pd.Index([each.chrom for each in found])
-    spelling = match_chroms(names, index)
-    codes = index.get_indexer([spelling.get(name) for name in names])[table["chrom"].cat.codes]
-    low = bins.obs["start"].to_numpy()[[each.first for each in found]][codes]
-    high = bins.obs["end"].to_numpy()[[each.stop - 1 for each in found]][codes]
-    touching = (codes >= 0) & (table["end"] > low) & (table["start"] < high)
-    return table.assign(chrom=pd.Categorical.from_codes(codes, index))[touching]
+def _touching(domains: Intervals, bins: AnnData) -> Intervals:
+    found = chromosomes(bins)
+    domains = domains.spelt_as([each.chrom for each in found])
+    low = bins.obs["start"].to_numpy()[[each.first for each in found]][domains.codes]
+    high = bins.obs["end"].to_numpy()[[each.stop - 1 for each in found]][domains.codes]
+    rows = np.flatnonzero((domains.codes >= 0) & (domains.end > low) & (domains.start < high))
+    return domains[rows[domains.codes[rows].argsort(kind="stable")]]
 
 
-def require_domains(source: Domains, bins: AnnData, level: int | None) -> pd.DataFrame:
-    """Return the domains of a level that touch `bins`, and refuse a set that has none."""
-    table = at_level(domain_table(source, bins), level)
-    if table.empty:
-        raise ValueError(
-            f"No domain lies on these bins, which cover {listing(bins.obs['chrom'].unique())}. "
-            "Check the chromosome names, or call the domains again."
-        )
-    return table
+def _at_level(domains: Intervals, level: int) -> Intervals:
+    levels = np.asarray(domains.value)
+    rows = np.flatnonzero(levels <= level)
+    chrom, end, depth = (np.diff(column[rows]) for column in (domains.codes, domains.end, levels))
+    return domains[np.delete(rows, np.flatnonzero((chrom == 0) & (end <= 0) & (depth > 0)))]

@@ -8,19 +8,27 @@ from anndata import AnnData
 
 from sc_topo._text import naming
 from sc_topo.core.types import Floats
+from sc_topo.hic._assembly import other_assembly, true_lengths
 from sc_topo.hic._bins import chromosomes
 from sc_topo.hic._genome import chrom_key, listing
+
+
+def is_fasta(path: Path) -> bool:
+    """Return whether a file is named like FASTA, compressed or not."""
+    return any(suffix.lower() in (".fa", ".fasta", ".fna") for suffix in path.suffixes)
 
 
 def gc_content(bins: AnnData, path: Path) -> Floats:
     """Return the share of G and C among each bin's known bases, NaN where all are N."""
     wanted = {chrom_key(each.chrom): each for each in chromosomes(bins)}
     start, end = bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy()
-    result = np.full(bins.n_obs, np.nan)
+    result, lengths = np.full(bins.n_obs, np.nan), true_lengths(bins)
     path.stat()  # pysam would report a missing file as a damaged one
     with naming(path):
         for key, sequence in _sequences(path, set(wanted)):
             each = wanted[key]
+            if abs(lengths.get(each.chrom, len(sequence)) - len(sequence)) > 1:
+                raise other_assembly(each.chrom, len(sequence), lengths[each.chrom])
             if start[each.stop - 1] >= len(sequence):
                 raise ValueError(
                     f"{each.chrom} has {len(sequence):,} bases, but the map has a bin at "

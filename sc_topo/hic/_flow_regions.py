@@ -1,13 +1,14 @@
 """The polymer flow on one region of a bin table, for one map, many cells and the spectrum plot."""
 
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
+from sc_topo._slots import check_count
 from sc_topo.core.compartments.caller import MIN_BINS, standardise
 from sc_topo.core.compartments.flow import Gamma, Split, outer_spectrum, split
 from sc_topo.core.compartments.operators import (
@@ -22,10 +23,10 @@ from sc_topo.core.compartments.operators import (
 )
 from sc_topo.core.types import Bools, Floats
 from sc_topo.hic._bins import Region, block_of
-from sc_topo.hic._sides import rows_of
 
 #: The most numbers that the eigensolver may hold, which is 4 GB of them.
 MAX_KRYLOV_ENTRIES = 500_000_000
+MAX_EIGENVALUES = 1000
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,7 @@ class FlowOptions:
             raise ValueError(
                 f"gamma must be a number from 0 up, 'modularity' or None; got {self.gamma!r}."
             )
-        count: object = self.n_eigenvalues
-        if not isinstance(count, Integral) or not 0 <= self.n_eigenvalues <= 1000:
-            raise ValueError(f"n_eigenvalues must be a whole number up to 1000; got {count!r}.")
+        check_count("n_eigenvalues", self.n_eigenvalues, 0, MAX_EIGENVALUES)
 
     def require_room(self, matrix: csr_matrix, region: Region) -> None:
         """Refuse a region that would give the eigensolver more than it may hold."""
@@ -85,7 +84,7 @@ def flow_region(
     pooled: csr_matrix | None = None,
 ) -> Flow:
     """Split one region. The matrices, `usable` and the track `guide` span the whole table."""
-    rows, n = rows_of(region), region.stop - region.first
+    rows, n = region.rows, region.stop - region.first
     unsolved = Flow(Split(np.full(n, np.nan)))
     if n < MIN_BINS:
         return unsolved

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 from numpy.typing import ArrayLike, NDArray
 from scipy import linalg, sparse
@@ -12,7 +11,8 @@ from sc_topo._text import sparse_rows
 from sc_topo.core.pixels import storage_dtype
 from sc_topo.core.types import Bools
 from sc_topo.hic._bins import UNPLACED, bin_table
-from sc_topo.hic._genome import base_pairs, grid
+from sc_topo.hic._genome import base_pairs
+from sc_topo.hic._intervals import Intervals, grid
 
 #: How far the two triangles may differ, as after rounding to five digits.
 _TOLERANCE = 1e-4
@@ -57,11 +57,11 @@ def from_matrix(
     """
     resolution, start = base_pairs(resolution, "resolution"), base_pairs(start, "start", minimum=0)
     contacts = symmetric(matrix)
-    obs = placed_bins(contacts.shape[0], chrom, resolution, start)
-    return bin_table(obs, contacts, placed=chrom is not None, resolution=resolution)
+    bins = placed_bins(contacts.shape[0], chrom, resolution, start)
+    return bin_table(bins, contacts, placed=chrom is not None, resolution=resolution)
 
 
-def placed_bins(count: int, chrom: str | None, size: int, start: int) -> pd.DataFrame:
+def placed_bins(count: int, chrom: str | None, size: int, start: int) -> Intervals:
     """Return the bins of a matrix that has no coordinates, where the caller put them."""
     if chrom is not None and size == 1:
         raise ValueError(f"To place the matrix on {chrom}, give its bin size as resolution.")

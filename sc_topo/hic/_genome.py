@@ -1,4 +1,4 @@
-"""Chromosome names, regions and grids of bins."""
+"""Chromosome names and regions."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,8 +13,6 @@ from sc_topo.core.types import Ints
 #: A UCSC string, a (chrom, start, end) tuple, a list of either, or a table.
 View: TypeAlias = str | Sequence[Any] | pd.DataFrame
 
-#: A human genome at 100 bp has 31 million bins. More is a mistake in the units.
-MAX_BINS = 50_000_000
 _CHROMOSOME_END = np.iinfo(np.int64).max
 
 
@@ -123,7 +121,7 @@ def _region(item: Any, whole: Mapping[str, str]) -> tuple[str, int, int, str | N
 
 
 def spans(
-    view: pd.DataFrame, rows: Mapping[str, tuple[int, int]], start: Ints, end: Ints
+    view: pd.DataFrame, rows: Mapping[str, slice], start: Ints, end: Ints
 ) -> list[tuple[str, str, int, int]]:
     """Return `(name, chrom, first, stop)` for each region that holds a bin, in row order.
 
@@ -131,10 +129,10 @@ def spans(
     """
     found: list[tuple[str, str, int, int]] = []
     before, taken = None, 0
-    for region in sorted(view.itertuples(), key=lambda each: (rows[each.chrom], each.start)):
+    for region in sorted(view.itertuples(), key=lambda each: (rows[each.chrom].start, each.start)):
         if before is not None and before.chrom == region.chrom and region.start < before.end:
             raise ValueError(f"The regions {before.name} and {region.name} overlap. Drop one.")
-        low, high = rows[region.chrom]
+        low, high = rows[region.chrom].start, rows[region.chrom].stop
         first = max(taken, low + int(end[low:high].searchsorted(region.start, "right")))
         stop = low + int(start[low:high].searchsorted(region.end))
         if first < stop:
@@ -142,24 +140,3 @@ def spans(
             taken = stop
         before = region
     return found
-
-
-def grid(names: Sequence[str], start: Ints, end: Ints, size: int) -> pd.DataFrame:
-    """Return bins of one size that tile each chromosome from `start` to `end`."""
-    counts = -((start - end) // size)
-    if counts.sum() > MAX_BINS:
-        raise ValueError(
-            f"A resolution of {size:,} bp makes {counts.sum():,} bins, and the limit is "
-            f"{MAX_BINS:,}. Give a coarser resolution, in base pairs."
-        )
-    codes = np.repeat(np.arange(len(names)), counts)
-    starts = start[codes] + (np.arange(len(codes)) - (counts.cumsum() - counts)[codes]) * size
-    return coordinates(names, codes, starts, np.minimum(starts + size, end[codes]))
-
-
-def coordinates(names: Sequence[str], codes: Ints, start: Ints, end: Ints) -> pd.DataFrame:
-    """Return the `chrom/start/end` table of bins whose chromosomes are `names[codes]`."""
-    chrom = pd.Categorical.from_codes(codes, list(names))
-    return pd.DataFrame(
-        {"chrom": chrom, "start": start.astype(np.int64), "end": end.astype(np.int64)}, copy=False
-    )

@@ -11,23 +11,22 @@ from sc_topo._logging import progress
 from sc_topo._slots import copy_of, params, write_slots
 from sc_topo.core.compartments.decay import band_edges
 from sc_topo.core.compartments.flow import Gamma, is_isolated
-from sc_topo.core.compartments.operators import (
-    Operator,
-)
-from sc_topo.hic._bins import contact_matrix, regions, require_far_contacts
+from sc_topo.core.compartments.operators import Operator
+from sc_topo.hic._bins import chromosomes, contact_matrix, regions, require_far_contacts
 from sc_topo.hic._flow_regions import Flow, FlowOptions, flow_region
 from sc_topo.hic._genome import View
+from sc_topo.hic._intervals import Intervals
+from sc_topo.hic._read_track import Track
 from sc_topo.hic._sides import (
     check_result_key,
     join_scores,
     region_table,
-    same_bins,
     side_labels,
     track_name,
     usable_bins,
     warn_about,
 )
-from sc_topo.hic._tracks import Track, track_on_bins
+from sc_topo.hic._tracks import track_on_bins
 
 
 def polymer_flow(
@@ -184,7 +183,8 @@ def _check_background(bins: AnnData, background: AnnData | None, exponent: float
     if exponent is not None:
         raise ValueError("exponent and background both set P(s). Give one of them.")
     require_far_contacts(background, "A background")
-    if not same_bins(bins.obs, background.obs):
+    chromosomes(background)
+    if not Intervals.of(bins.obs).same_places(Intervals.of(background.obs)):
         raise ValueError(
             "The background must have the same bins as the map. Read both with the same "
             "resolution and regions."

@@ -1,13 +1,16 @@
 """A bin table from a file."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import h5py
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from sc_topo._logging import log
 from sc_topo._text import naming
@@ -18,6 +21,7 @@ from sc_topo.hic._formats.stored import Options, StoredMap
 from sc_topo.hic._formats.text import open_text
 from sc_topo.hic._from_matrix import checked_counts
 from sc_topo.hic._genome import View, base_pairs
+from sc_topo.hic._intervals import Intervals
 from sc_topo.hic._selection import select_bins, select_weights
 
 
@@ -97,39 +101,55 @@ def read(
         max_distance = base_pairs(max_distance, "max_distance")
     start = base_pairs(start, "start", minimum=0)
     options = Options(resolution, cell, bins, chrom, start, max_distance)
+    return load_map(os.fspath(path), options, regions, weight).table()
 
-    with naming(path), _opened(os.fspath(path), options) as stored:
-        if stored.has_coordinates and (start or chrom is not None):
-            if start or regions is not None:
+
+class LoadedMap(NamedTuple):
+    """What `read` returns, as arrays. For one cell, an AnnData would take as long as the file."""
+
+    bins: Intervals
+    contacts: sparse.csr_matrix
+    lengths: Mapping[str, int] | None  #: Of the chromosomes, if the file gives them.
+    facts: Mapping[str, Any]
+
+    def table(self) -> AnnData:
+        """Return the bin table."""
+        sizes = None
+        if self.lengths:
+            sizes = pd.DataFrame({"chrom": list(self.lengths), "length": [*self.lengths.values()]})
+        return bin_table(self.bins, self.contacts, chromsizes=sizes, **self.facts)
+
+
+def load_map(uri: str, options: Options, regions: View | None, weight: str | None) -> LoadedMap:
+    """Read a file, given checked options."""
+    with naming(uri), _opened(uri, options) as stored:
+        if stored.has_coordinates and (options.start or options.chrom is not None):
+            if options.start or regions is not None:
                 raise ValueError(
                     "The file has its own coordinates. Pick a part with regions alone."
                 )
-            regions = str(chrom)
-        placed = stored.has_coordinates or chrom is not None
+            regions = str(options.chrom)
+        placed = stored.has_coordinates or options.chrom is not None
         if not placed and regions is not None and UNPLACED not in str(regions):
             raise ValueError("The file names no chromosome. To pick regions, give it as chrom.")
-        selection = select_bins(stored, resolution, regions, max_distance)
-        weights = select_weights(stored, selection, weight)
+        selection = select_bins(stored, options.resolution, regions, options.max_distance)
+        bins = replace(selection.bins, value=select_weights(stored, selection, weight))
         total = PixelSum(selection.target, selection.reach)
         for rows, columns, values in stored.pixels(
             selection.stored_runs(), selection.stored_reach()
         ):
             total.add(rows, columns, checked_counts(values))
-    obs = selection.bins if weights is None else selection.bins.assign(weight=weights)
     contacts = total.symmetric()
-    log.info(f"Read {len(obs):,} bins and {contacts.nnz:,} matrix entries from {path}.")
-    lengths = stored.lengths or {}
-    return bin_table(
-        obs,
-        contacts,
-        placed=placed,
-        source=os.fspath(path),
-        resolution=selection.size,
-        assembly=stored.assembly,
-        chromsizes=pd.DataFrame(lengths.items(), columns=["chrom", "length"]) if lengths else None,
-        max_distance=max_distance,
-        view=selection.view,
-    )
+    log.info(f"Read {len(bins):,} bins and {contacts.nnz:,} matrix entries from {uri}.")
+    facts = {
+        "placed": placed,
+        "source": uri,
+        "resolution": selection.size,
+        "assembly": stored.assembly,
+        "max_distance": options.max_distance,
+        "view": selection.view,
+    }
+    return LoadedMap(bins, contacts, stored.lengths, facts)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """From the bins that a file stores to those that were asked for: coarser, fewer, or a band."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,15 @@ import pandas as pd
 
 from sc_topo._logging import log
 from sc_topo.core.types import Floats, Ints
-from sc_topo.hic._formats.stored import DIVISIVE, StoredMap, choose_resolution, first_rows
-from sc_topo.hic._genome import View, as_view, coordinates, listing, spans
+from sc_topo.hic._formats.stored import DIVISIVE, StoredMap, choose_resolution
+from sc_topo.hic._genome import View, as_view, listing, spans
+from sc_topo.hic._intervals import Intervals
 
 
 class Selection(NamedTuple):
     """The bins to return, and how the stored ones map onto them."""
 
-    bins: pd.DataFrame
+    bins: Intervals
     size: int | None
     view: pd.DataFrame | None  #: The regions, unless the chromosomes say the same.
     target: Ints  #: The row of each stored bin, or -1.
@@ -49,46 +51,40 @@ def select_bins(
         bins, view, row_of = _restrict(bins, regions)
         target = row_of[target]
 
-    codes, start = bins["chrom"].array.codes, bins["start"].to_numpy()
-    reach = first_rows(bins)[1:][codes]
+    codes, start = bins.codes, bins.start
+    reach = bins.first_rows()[1:][codes]
     if max_distance is not None:
         if size is not None and max_distance < size:
             raise ValueError(
                 f"max_distance={max_distance} is less than one bin of {size}. Give base pairs."
             )
         span = int(start.max()) + 1
-        along = codes.astype(np.int64) * span + start
+        along = codes * span + start
         reach = np.minimum(reach, along.searchsorted(along + max_distance, "right"))
     return Selection(bins, size, view, target, reach)
 
 
-def _coarsen(bins: pd.DataFrame, size: int) -> tuple[pd.DataFrame, Ints]:
-    chrom, start, end = bins["chrom"].array, bins["start"].to_numpy(), bins["end"].to_numpy()
-    opens = np.append(True, (np.diff(chrom.codes) != 0) | (np.diff(start // size) != 0))
-    closes = np.append(opens[1:], True)
-    merged = coordinates(chrom.categories, chrom.codes[opens], start[opens], end[closes])
-    return merged, opens.cumsum() - 1
+def _coarsen(bins: Intervals, size: int) -> tuple[Intervals, Ints]:
+    opens = np.append(True, (np.diff(bins.codes) != 0) | (np.diff(bins.start // size) != 0))
+    return replace(bins[opens], end=bins.end[np.append(opens[1:], True)]), opens.cumsum() - 1
 
 
-def _restrict(bins: pd.DataFrame, regions: View) -> tuple[pd.DataFrame, pd.DataFrame | None, Ints]:
-    names, edges = list(bins["chrom"].array.categories), first_rows(bins).tolist()
-    rows = {name: (edges[code], edges[code + 1]) for code, name in enumerate(names)}
-    start, end = bins["start"].to_numpy(), bins["end"].to_numpy()
-    view = as_view(regions, names)
+def _restrict(bins: Intervals, regions: View) -> tuple[Intervals, pd.DataFrame | None, Ints]:
+    rows, start, end = bins.by_chrom(), bins.start, bins.end
+    view = as_view(regions, list(rows))
     if view.empty:
         raise ValueError("regions is empty. Leave it out to read every chromosome.")
     for region in view.itertuples():
-        first, stop = rows[region.chrom]
-        if first == stop or region.start >= end[stop - 1] or region.end <= start[first]:
+        low, high = start[rows[region.chrom]][0], end[rows[region.chrom]][-1]
+        if region.start >= high or region.end <= low:
             raise ValueError(
-                f"{region.name} is outside the map, which has "
-                f"{region.chrom}:{start[first]}-{end[stop - 1]}."
+                f"{region.name} is outside the map, which has {region.chrom}:{low}-{high}."
             )
     wanted = np.zeros(len(bins), bool)
     for *_, first, stop in spans(view, rows, start, end):
         wanted[first:stop] = True
-    kept = bins[wanted].reset_index(drop=True)
-    kept["chrom"] = kept["chrom"].cat.remove_unused_categories()
+    kept = bins[wanted]
+    kept = kept.numbered_as(list(kept.by_chrom()), kept.names)
     named = isinstance(regions, pd.DataFrame) and "name" in regions
     needed = named or view["chrom"].duplicated().any()
     return kept, view if needed else None, np.where(wanted, wanted.cumsum() - 1, -1)
@@ -109,7 +105,7 @@ def select_weights(stored: StoredMap, selection: Selection, name: str | None) ->
             raise ValueError(f"The {name} weights are for bins of {stored.size}, not merged ones.")
         log.info("The stored weights do not apply to merged bins, and are left out.")
         return None
-    codes = selection.bins["chrom"].array.codes
+    codes = selection.bins.codes
     weights, missing = np.full(len(codes), np.nan), np.ones(len(codes), bool)
     for kind in available:
         values = stored.weights[kind]()[selection.target >= 0]

@@ -9,10 +9,10 @@ from anndata import AnnData
 
 from sc_topo._logging import log
 from sc_topo._slots import check_key
-from sc_topo.core.types import Bools, Floats, Ints
+from sc_topo.core.types import Bools, Floats
 from sc_topo.hic._bins import Region
 from sc_topo.hic._genome import listing
-from sc_topo.hic._tracks import Track
+from sc_topo.hic._read_track import Track
 
 SIDES = "A", "B", "1", "2"
 
@@ -32,25 +32,6 @@ def usable_bins(bins: AnnData) -> Bools:
     return usable
 
 
-def bin_widths(obs: pd.DataFrame) -> Ints:
-    """Return the width of each bin in base pairs."""
-    widths: Ints = obs["end"].to_numpy(np.int64) - obs["start"].to_numpy(np.int64)
-    return widths
-
-
-def rows_of(region: Region) -> slice:
-    """Return the rows of a region."""
-    return slice(region.first, region.stop)
-
-
-def same_bins(one: pd.DataFrame, other: pd.DataFrame) -> bool:
-    """Return whether two `obs` tables list the same intervals."""
-    return all(
-        name in other and np.array_equal(one[name].to_numpy(), other[name].to_numpy())
-        for name in ("start", "end", "chrom")
-    )
-
-
 def track_name(track: Track | None) -> str | None:
     """Return what to record of a track."""
     return None if track is None else "table" if isinstance(track, pd.DataFrame) else str(track)
@@ -60,7 +41,7 @@ def join_scores(n_bins: int, found: Sequence[Region], scores: Iterable[Floats]) 
     """Return one score per bin, NaN outside the regions."""
     joined = np.full(n_bins, np.nan)
     for region, score in zip(found, scores, strict=True):
-        joined[rows_of(region)] = score
+        joined[region.rows] = score
     return joined
 
 
@@ -71,7 +52,7 @@ def side_labels(
     codes = np.full(len(score), -1, dtype=np.int8)
     for region, has_track, is_labelled in zip(found, oriented, labelled, strict=True):
         if is_labelled:
-            codes[rows_of(region)] = (score[rows_of(region)] <= 0) + (0 if has_track else 2)
+            codes[region.rows] = (score[region.rows] <= 0) + (0 if has_track else 2)
     codes[np.isnan(score)] = -1
     pairs = [pair for pair in (0, 1) if (codes // 2 == pair).any()] or [1]
     sides = [side for pair in pairs for side in SIDES[2 * pair : 2 * pair + 2]]

@@ -2,7 +2,7 @@
 
 import math
 from concurrent.futures import CancelledError
-from numbers import Integral, Real
+from numbers import Real
 from threading import Event
 from typing import Any, Literal
 
@@ -164,10 +164,9 @@ def tec_o(
 
 
 def _check_numbers(levels: object, n_domains: object, max_domains: object, min_z: object) -> None:
-    if not isinstance(levels, Integral) or not 1 <= int(levels) <= MAX_LEVELS:
-        raise ValueError(f"levels must be a whole number from 1 to {MAX_LEVELS}; got {levels!r}.")
-    check_count("n_domains", n_domains)
-    check_count("max_domains", max_domains)
+    check_count("levels", levels, 1, MAX_LEVELS)
+    check_count("n_domains", n_domains, optional=True)
+    check_count("max_domains", max_domains, optional=True)
     if n_domains is not None and max_domains is not None:
         raise ValueError("Give n_domains or max_domains, not both.")
     if min_z not in ("auto", None) and not (isinstance(min_z, Real) and 0 <= float(min_z) < np.inf):
@@ -248,7 +247,7 @@ def _call_regions(
 
     def call(region: Region) -> list[Level]:
         settings, reach = plans[region]
-        block, rows = _bins.block_of(matrix, region), slice(region.first, region.stop)
+        block, rows = _bins.block_of(matrix, region), region.rows
         band = band_of(block, region_weights(bins, region, block, balance), reach)
         try:
             return nested_domains(band, start[rows], end[rows], settings, checkpoint)

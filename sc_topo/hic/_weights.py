@@ -22,7 +22,7 @@ def region_weights(bins: AnnData, region: Region, block: csr_matrix, balance: Ba
     if balance not in ("auto", True, False):
         raise ValueError(f"balance must be 'auto', True or False; got {balance!r}.")
     if balance and "weight" in bins.obs:
-        stored = bins.obs["weight"].array[region.first : region.stop]
+        stored = bins.obs["weight"].array[region.rows]
         weights: Floats = stored.to_numpy(np.float64, na_value=np.nan)
         if (weights < 0).any() or np.isinf(weights).any():
             raise ValueError(

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from anndata import AnnData
 from sc_topo._atomic import atomic_path
 from sc_topo.hic._bins import chromosomes, require_placed
 from sc_topo.hic._genome import listing
+from sc_topo.hic._intervals import Intervals
 
 _PLACE = ["chrom", "start", "end"]
 _BREAKS = re.compile(r"[\t\r\n]")
@@ -58,24 +60,28 @@ def write_bed(
     """
     chromosomes(bins)
     require_placed(bins, "BED export")
-    table = _domains(bins, key) if "domains" in _result(bins, key) else _runs(bins, key)
+    result = bins.uns.get(key)
+    is_nested = isinstance(result, dict) and "domains" in result
+    columns = _domains(bins, key) if is_nested else _runs(bins, key)
     if level is not None:
-        if level not in set(table["level"]):
-            found = listing(sorted(set(table["level"])))
-            raise ValueError(f"There is no domain of level {level!r}. The levels are {found}.")
-        table = table[table["level"] == level]
+        if level not in (levels := np.unique(columns["level"]).tolist()):
+            raise ValueError(
+                f"There is no domain of level {level!r}. The levels are {listing(levels)}."
+            )
+        columns = {name: each[columns["level"] == level] for name, each in columns.items()}
 
-    place = [table[name] for name in _PLACE]
-    label = [table["name"], table["level"]]
-    rest = [name for name in table if name not in (*_PLACE, "name", "level")]
+    place, label = (
+        [columns.pop(name) for name in _PLACE],
+        [columns.pop("name"), columns.pop("level")],
+    )
     if ".bedpe" in Path(str(path).lower()).suffixes:
-        colour = pd.Series(_COLOURS[(table["level"].to_numpy() - 1) % len(_COLOURS)])
-        columns = [*place, *place, *label, ".", ".", colour]
+        colour = _COLOURS[(label[1] - 1) % len(_COLOURS)]
         header = ["chr1", "x1", "x2", "chr2", "y1", "y2", "name", "score", "strand1", "strand2"]
-        _write(path, [*columns, *(table[name] for name in rest)], [*header, "color", *rest])
+        fields = [*place, *place, *label, ".", ".", colour, *columns.values()]
+        _write(path, fields, [*header, "color", *columns])
     elif details:
-        columns = [*place, *label, ".", *(table[name] for name in rest)]
-        _write(path, columns, [*_PLACE, "name", "level", "strand", *rest])
+        header = [*_PLACE, "name", "level", "strand", *columns]
+        _write(path, [*place, *label, ".", *columns.values()], header)
     else:
         _write(path, [*place, *label, "."])
 
@@ -113,35 +119,29 @@ def write_bedgraph(
     if column.dtype.kind == "b":
         column = column.astype("Int8")
     finite = np.isfinite(column.to_numpy(np.float64, na_value=np.nan))
-    _write(path, [each[finite] for each in (*(bins.obs[name] for name in _PLACE), column)])
+    columns = *(bins.obs[name] for name in _PLACE), column
+    _write(path, [each.values[finite] for each in columns])
 
 
-def _result(bins: AnnData, key: str) -> dict[str, object]:
-    result = bins.uns.get(key)
-    return result if isinstance(result, dict) else {}
-
-
-def _domains(bins: AnnData, key: str) -> pd.DataFrame:
+def _domains(bins: AnnData, key: str) -> dict[str, Any]:
     """Return the stored domains whose first and last bins are in the table, named and sorted."""
-    table = bins.uns[key]["domains"].reset_index(drop=True)
-    rows = bins.uns[key]["domains"].index.astype(str)
-    table["name"] = "level" + table["level"].astype(str) + "_" + rows.to_numpy()
-
-    def row_of(side: str) -> np.ndarray:
-        known = pd.MultiIndex.from_arrays([bins.obs["chrom"], bins.obs[side]])
-        return np.asarray(known.get_indexer(pd.MultiIndex.from_frame(table[["chrom", side]])))
-
-    first = row_of("start")
-    inside = np.flatnonzero((first >= 0) & (row_of("end") >= 0))
+    table, places = bins.uns[key]["domains"], Intervals.of(bins.obs)
+    domains = Intervals.of(table)
+    domains = domains.numbered_as(places.names, domains.names)
+    first, levels = places.find(domains, "start"), table["level"].to_numpy()
+    inside = np.flatnonzero((first >= 0) & (places.find(domains, "end") >= 0))
     if len(table) and not len(inside):
         raise ValueError(
             f"No domain of uns[{key!r}] lies within these bins. If their chromosomes were renamed "
             "or their coordinates changed, run st.hic.tec_o again."
         )
-    return table.iloc[inside[np.lexsort((table["level"].to_numpy()[inside], first[inside]))]]
+    rows = inside[np.lexsort((levels[inside], first[inside]))]
+    names = zip(levels[rows].tolist(), table.index[rows].tolist(), strict=True)
+    columns = {name: column.values[rows] for name, column in table.items()}
+    return columns | {"name": np.array([f"level{level}_{row}" for level, row in names], object)}
 
 
-def _runs(bins: AnnData, key: str) -> pd.DataFrame:
+def _runs(bins: AnnData, key: str) -> dict[str, Any]:
     """Return the runs of adjacent bins that share a label."""
     if key not in bins.obs:
         raise KeyError(
@@ -153,15 +153,18 @@ def _runs(bins: AnnData, key: str) -> pd.DataFrame:
     labels, chrom = (pd.factorize(bins.obs[name])[0] for name in (key, "chrom"))
     start, end = bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy()
     opens = np.append(True, (np.diff(labels) != 0) | (np.diff(chrom) != 0) | (start[1:] > end[:-1]))
-    table = bins.obs.loc[opens, ["chrom", "start"]].assign(
-        end=end[np.append(opens[1:], True)], name=bins.obs[key].array[opens], level=1
-    )
-    return table[labels[opens] >= 0]
+    first, last = np.flatnonzero(opens), np.flatnonzero(np.append(opens[1:], True))
+    first, last = first[labels[first] >= 0], last[labels[first] >= 0]
+    return {
+        "chrom": bins.obs["chrom"].values[first],
+        "start": start[first],
+        "end": end[last],
+        "name": bins.obs[key].values[first],
+        "level": np.ones(len(first), int),
+    }
 
 
-def _write(
-    path: str | os.PathLike[str], columns: list[pd.Series | str], header: Sequence[str] = ()
-) -> None:
+def _write(path: str | os.PathLike[str], columns: list[Any], header: Sequence[str] = ()) -> None:
     """Write columns between tabs. Arrow formats numbers ten times faster than pandas."""
     fields = [each if isinstance(each, str) else _as_text(each) for each in columns]
     lines = pc.binary_join_element_wise(
@@ -172,9 +175,9 @@ def _write(
         file.write("\n".join([*text, *lines.to_pylist(), ""]).encode())
 
 
-def _as_text(column: pd.Series) -> pa.Array:
+def _as_text(column: Any) -> pa.Array:
     if column.dtype.kind in "iuf":
-        return pa.array(column).cast(pa.string())
+        return pa.array(column, from_pandas=True).cast(pa.string())
     codes, names = pd.factorize(column)
     # A tab or line break in a name would start another field or row.
     safe = [_BREAKS.sub(lambda match: f"%{ord(match[0]):02X}", str(name)) for name in names]

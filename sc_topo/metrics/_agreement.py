@@ -6,8 +6,9 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from sc_topo.core.types import Floats
 from sc_topo.hic._bins import UNPLACED
-from sc_topo.hic._domains import Domains, at_level, domain_table
+from sc_topo.hic._domains import Domains, load_domains
 from sc_topo.hic._genome import chrom_key, listing
+from sc_topo.hic._intervals import overlaps
 
 
 def overlapping_ratio(one: Domains, other: Domains, *, level: int | None = 1) -> float:
@@ -72,32 +73,26 @@ def _overlaps(
     one: Domains, other: Domains, level: int | None
 ) -> tuple[sparse.coo_array, Floats, Floats]:
     """Return the length that each pair of domains shares, and the domains' own lengths."""
-    tables = [at_level(domain_table(each), level) for each in (one, other)]
-    known = [[chrom_key(name) for name in table["chrom"].array.unique()] for table in tables]
-    if [chrom_key(UNPLACED)] in known and len(known[0]) == len(known[1]) == 1:
-        known[1] = known[0]
-    if set(known[0]).isdisjoint(known[1]):
-        covered = [listing(table["chrom"].unique()) for table in tables]
-        raise ValueError(f"The sets share no chromosome: one has {covered[0]}, other {covered[1]}.")
+    sets = [load_domains(each, None, level) for each in (one, other)]
+    names = [list(each.by_chrom()) for each in sets]
+    keys = [[chrom_key(name) for name in each] for each in names]
+    if [chrom_key(UNPLACED)] in keys and len(keys[0]) == len(keys[1]) == 1:
+        keys[1] = keys[0]
+    if set(keys[0]).isdisjoint(keys[1]):
+        raise ValueError(
+            f"The sets share no chromosome: one has {listing(names[0])}, other {listing(names[1])}."
+        )
 
     # Lay the chromosomes end to end, so that one search serves them all.
-    codes = np.split(np.unique(known[0] + known[1], return_inverse=True)[1], [len(known[0])])
-    slots = [code[table["chrom"].factorize()[0]] for code, table in zip(codes, tables, strict=True)]
-    spans = np.vstack([np.column_stack([table["start"], table["end"]]) for table in tables])
-    spans += (np.concatenate(slots) * spans.max())[:, None]
-    spans, other_spans = np.split(spans, [len(tables[0])])
-    (start, end), (other_start, other_end) = spans.T, other_spans[other_spans[:, 0].argsort()].T
-
-    first = np.searchsorted(np.maximum.accumulate(other_end), start, side="right")
-    counts = np.maximum(np.searchsorted(other_start, end) - first, 0)
-    rows = np.repeat(np.arange(len(start)), counts)
-    columns = np.arange(len(rows)) + (first - counts.cumsum() + counts)[rows]
-    shared = np.minimum(end[rows], other_end[columns])
-    shared -= np.maximum(start[rows], other_start[columns])
-    real = shared > 0
-    entries = (
-        shared[real].astype(float),
-        (rows[real].astype(np.int32), columns[real].astype(np.int32)),
-    )
+    every, room = sorted({*keys[0], *keys[1]}), max(each.end.max() for each in sets)
+    spans = []
+    for each, own_names, own_keys in zip(sets, names, keys, strict=True):
+        key_of = dict(zip(own_names, own_keys, strict=True))
+        offsets = room * each.numbered_as(every, map(key_of.get, each.names)).codes
+        order = np.argsort(offsets, kind="stable")
+        spans += [(each.start + offsets)[order], (each.end + offsets)[order]]
+    start, end, other_start, other_end = spans
+    rows, columns, shared = overlaps(start, end, other_start, other_end)
+    entries = shared.astype(float), (rows.astype(np.int32), columns.astype(np.int32))
     matrix = sparse.coo_array(entries, shape=(len(start), len(other_start)))
     return matrix, (end - start).astype(float), (other_end - other_start).astype(float)

@@ -35,16 +35,16 @@ def contact_density(
     A table of `chrom`, `start`, `end`, `level` and `contact_density`, in genome order. The
     density is NaN for a domain that holds no bin, or that reaches beyond a region.
     """
-    table = require_domains(domains, bins, level)
-    left, right = table["start"].to_numpy(), table["end"].to_numpy()
+    found = require_domains(domains, bins, level)
+    left, right = found.start, found.end
     if (right - left).max() > (_bins.max_distance(bins) or np.inf):
         _bins.require_far_contacts(bins, f"The density of a domain of {(right - left).max():,} bp")
     start, end = bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy()
-    matrix, density = _bins.contact_matrix(bins), np.full(len(table), np.nan)
-    on_chromosome = table.groupby("chrom", observed=True).indices
+    matrix, density = _bins.contact_matrix(bins), np.full(len(found), np.nan)
+    on_chromosome = found.by_chrom()
     for region in _bins.regions(bins):
-        middles = (start[region.first : region.stop] + end[region.first : region.stop]) / 2
-        rows = on_chromosome.get(region.chrom, np.zeros(0, int))
+        middles = (start[region.rows] + end[region.rows]) / 2
+        rows = np.r_[on_chromosome.get(region.chrom, slice(0))]
         rows = rows[(left[rows] >= start[region.first]) & (right[rows] <= end[region.stop - 1])]
         if len(rows):
             first, stop = middles.searchsorted(left[rows]), middles.searchsorted(right[rows])
@@ -52,4 +52,4 @@ def contact_density(
             weights = region_weights(bins, region, block, balance)
             band = band_of(block, weights, int((stop - first).max()))
             density[rows] = contact_densities(band, first, stop)
-    return table.assign(contact_density=density)
+    return found.table("level", contact_density=density)

@@ -1,15 +1,14 @@
 """A track's profile around the centres of domains."""
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_topo._slots import check_count
 from sc_topo.core.compartments.caller import standardise
 from sc_topo.hic._bins import regions
-from sc_topo.hic._sides import rows_of
-from sc_topo.hic._tracks import Track, track_on_bins
+from sc_topo.hic._read_track import Track
+from sc_topo.hic._tracks import track_on_bins
 
 MAX_FLANK = 10_000
 
@@ -46,13 +45,11 @@ def domain_profile(
     found = regions(bins)
     if key not in bins.obs:
         raise KeyError(f"There is no obs[{key!r}]. Run st.hic.compartments, or name another key.")
-    width: object = flank
-    if not isinstance(width, Integral) or not 0 <= flank <= MAX_FLANK:
-        raise ValueError(f"flank must be a number of bins from 0 to {MAX_FLANK:,}; got {flank!r}.")
+    check_count("flank", flank, 0, MAX_FLANK)
     values, labels = track_on_bins(bins, track), pd.Categorical(bins.obs[key])
 
     region_of, z_score = np.full(bins.n_obs, -1), np.full(bins.n_obs, np.nan)
-    for number, rows in enumerate(map(rows_of, found)):
+    for number, rows in enumerate(region.rows for region in found):
         known = ~np.isnan(values[rows])
         region_of[rows] = number
         z_score[rows] = np.where(known, standardise(values[rows], known), np.nan)

@@ -1,17 +1,20 @@
 """ChIP-seq signal at the boundaries of domains, and inside them."""
 
 from collections.abc import Iterator
-from numbers import Integral
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo.core.types import Floats, Ints
+from sc_topo._slots import check_count
+from sc_topo.core.types import Floats
 from sc_topo.hic._bins import bin_size, chromosomes, require_placed
 from sc_topo.hic._domains import Domains, require_domains
 from sc_topo.hic._genome import base_pairs, listing, match_chroms
-from sc_topo.hic._tracks import Track, read_track
+from sc_topo.hic._intervals import Intervals, runs
+from sc_topo.hic._read_track import Track
+from sc_topo.hic._tracks import track_for
 
 #: Added to each mark, in units of its mean, so that an empty interval has a logarithm.
 PSEUDOCOUNT = 0.1
@@ -55,16 +58,15 @@ def boundary_enrichment(
     >>> st.metrics.boundary_enrichment(bins, "CTCF.narrowPeak.gz")
     """
     require_placed(bins, "Peak enrichment")
-    table = require_domains(domains, bins, level)
+    found = require_domains(domains, bins, level)
     width = bin_size(bins, chromosomes(bins)[0]) if window is None else base_pairs(window, "window")
     near, far = (base_pairs(distance, "flank") for distance in flank)
     if not width <= near < far:
         raise ValueError(f"flank must be two rising distances beyond the window of {width:,} bp.")
-    track, spans, within = read_track(peaks), table[["start", "end"]].to_numpy(), np.zeros(3)
-    centres = track[["start", "end"]].to_numpy().mean(axis=1)
-    for rows, theirs in _by_chromosome(table, track):
-        middles, edges = np.sort(centres[theirs]), np.unique(spans[rows])[:, None]
-        reach = np.array([width, near, far])
+    track, reach, within = track_for(bins, peaks), np.array([width, near, far]), np.zeros(3)
+    for rows, theirs in _by_chromosome(found, track):
+        middles = np.sort(track.start[theirs] + track.end[theirs]) / 2
+        edges = np.union1d(found.start[rows], found.end[rows])[:, None]
         counts = middles.searchsorted(edges + reach, "right") - middles.searchsorted(edges - reach)
         within += counts.sum(axis=0)
     if within[2] == within[1]:
@@ -122,26 +124,24 @@ def histone_enrichment(
     from scipy.stats import false_discovery_control  # slow to import
 
     require_placed(bins, "Histone enrichment")
-    shuffles: object = n_shuffles
-    if not isinstance(shuffles, Integral) or n_shuffles < 1 or not 0 < fdr < 1:
-        raise ValueError(
-            f"n_shuffles must be at least 1, and fdr between 0 and 1; got {n_shuffles}, {fdr}."
-        )
-    table = require_domains(domains, bins, level)
+    check_count("n_shuffles", n_shuffles)
+    if not 0 < fdr < 1:
+        raise ValueError(f"fdr must be between 0 and 1; got {fdr!r}.")
+    found = require_domains(domains, bins, level)
     marks = [_signal(bins, mark) for mark in (h3k27me3, h3k36me3)]
     for mark in marks:
-        table = table.iloc[np.sort(np.concatenate([r for r, _ in _by_chromosome(table, mark)]))]
-    lengths = (table["end"] - table["start"]).to_numpy()
+        found = found[np.r_[tuple(rows for rows, _ in _by_chromosome(found, mark))]]
+    lengths = found.widths
     counts = np.maximum(1, np.rint(10 * lengths / lengths.mean())).astype(np.int64)
-    firsts, owner = counts.cumsum() - counts, np.repeat(np.arange(len(table)), counts)
+    owner, place = runs(np.zeros_like(counts), counts)
     width = (lengths / counts)[owner]
-    start = table["start"].to_numpy()[owner] + (np.arange(len(owner)) - firsts[owner]) * width
-    intervals = pd.DataFrame({"chrom": table["chrom"].array[owner], "start": start})
-    repressive, active = (_relative(intervals.assign(end=start + width), mark) for mark in marks)
+    start = found.start[owner] + place * width
+    pieces = np.column_stack([start, start + width])
+    repressive, active = (_relative(found[owner], pieces, mark) for mark in marks)
     ratios = np.log10((repressive + PSEUDOCOUNT) / (active + PSEUDOCOUNT))
 
-    rng, observed = np.random.default_rng(random_state), np.add.reduceat(ratios, firsts)
-    above, below = np.ones(len(table)), np.ones(len(table))
+    rng, firsts = np.random.default_rng(random_state), counts.cumsum() - counts
+    observed, above, below = np.add.reduceat(ratios, firsts), *np.ones((2, len(found)))
     for _ in range(n_shuffles):
         excess = np.add.reduceat(rng.permutation(ratios), firsts) - observed
         above += excess >= -1e-9
@@ -149,7 +149,8 @@ def histone_enrichment(
     pvalue = np.minimum(1, 2 * np.minimum(above, below) / (n_shuffles + 1))
     adjusted = false_discovery_control(pvalue)
     codes = np.where(adjusted > fdr, 2, above > below)
-    return table.reset_index(drop=True).assign(
+    return found.table(
+        "level",
         log_ratio=observed / counts,
         pvalue=pvalue,
         fdr=adjusted,
@@ -157,9 +158,9 @@ def histone_enrichment(
     )
 
 
-def _by_chromosome(table: pd.DataFrame, track: pd.DataFrame) -> Iterator[tuple[Ints, Ints]]:
-    """Yield the row numbers of the table and the track, for each chromosome that both have."""
-    ours, theirs = (each.groupby("chrom", observed=True).indices for each in (table, track))
+def _by_chromosome(domains: Intervals, track: Intervals) -> Iterator[tuple[slice, slice]]:
+    """Yield the rows of the domains and of the track, for each chromosome that both have."""
+    ours, theirs = domains.by_chrom(), track.by_chrom()
     spelling = match_chroms(ours, theirs)
     if not spelling:
         raise ValueError(
@@ -170,28 +171,28 @@ def _by_chromosome(table: pd.DataFrame, track: pd.DataFrame) -> Iterator[tuple[I
         yield ours[chrom], theirs[name]
 
 
-def _signal(bins: AnnData, mark: Track) -> pd.DataFrame:
+def _signal(bins: AnnData, mark: Track) -> Intervals:
     if isinstance(mark, str) and mark in bins.obs:
         mark = bins.obs[["chrom", "start", "end"]].assign(value=bins.obs[mark])
-    track = read_track(mark)
-    track["value"] = track["value"].fillna(0) if "value" in track else 1.0
-    if not track["value"].between(0, np.inf, inclusive="left").all():
+    track = track_for(bins, mark)
+    signal = np.ones(len(track)) if track.value is None else track.value
+    if (signal < 0).any() or np.isinf(signal).any():
         raise ValueError("A mark has negative or infinite values. Give signal, not its logarithm.")
-    return track
+    return replace(track, value=np.nan_to_num(signal))
 
 
-def _relative(intervals: pd.DataFrame, mark: pd.DataFrame) -> Floats:
-    """Return the mean signal in each interval, over the mean of them all."""
-    spans, means = intervals[["start", "end"]].to_numpy(), np.zeros(len(intervals))
-    ends, values = mark[["start", "end"]].to_numpy(), mark["value"].to_numpy()
-    for rows, theirs in _by_chromosome(intervals, mark):
+def _relative(owners: Intervals, pieces: Floats, mark: Intervals) -> Floats:
+    """Return the mean signal in each piece of a domain, over the mean of them all."""
+    means = np.zeros(len(pieces))
+    ends, values = np.column_stack([mark.start, mark.end]), np.asarray(mark.value)
+    for rows, theirs in _by_chromosome(owners, mark):
         # The signal steps up where an interval of the track starts, and down where it ends.
         at = ends[theirs].ravel()
         order = at.argsort(kind="stable")
         height = np.outer(values[theirs], [1, -1]).ravel()[order].cumsum()
         area = np.append(0, (height[:-1] * np.diff(at[order])).cumsum())
-        covered = np.diff(np.interp(spans[rows], at[order], area))
-        means[rows] = (covered / np.diff(spans[rows])).ravel()
+        covered = np.diff(np.interp(pieces[rows], at[order], area))
+        means[rows] = (covered / np.diff(pieces[rows])).ravel()
     if means.max() <= 0:
         raise ValueError("A mark has no signal in any domain. Check the track and its assembly.")
     return means / float(means.mean())

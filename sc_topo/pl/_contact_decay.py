@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from sc_topo.core.compartments.profiles import decay_sums
 from sc_topo.core.types import Floats
 from sc_topo.hic._bins import bin_size, block_of, contact_matrix, max_distance, regions, select
-from sc_topo.hic._sides import rows_of, usable_bins
+from sc_topo.hic._sides import usable_bins
 from sc_topo.pl._figure import finish, plain
 
 
@@ -54,10 +54,10 @@ def contact_decay(
     found.sort(key=lambda each: each.first - each.stop)
     matrix, usable, size = contact_matrix(bins), usable_bins(bins), bin_size(bins, found[0])
     # A shorter region's bands are the first ones of the longest.
-    edges, contacts, pairs = decay_sums(block_of(matrix, found[0]), usable[rows_of(found[0])])
+    edges, contacts, pairs = decay_sums(block_of(matrix, found[0]), usable[found[0].rows])
     for each in found[1:]:
         if matrix.indptr[each.first] < matrix.indptr[each.stop]:
-            _, more, more_pairs = decay_sums(block_of(matrix, each), usable[rows_of(each)])
+            _, more, more_pairs = decay_sums(block_of(matrix, each), usable[each.rows])
             contacts[: len(more)] += more
             pairs[: len(more)] += more_pairs
     drawn = (contacts > 0) & ((edges[1:] - 1) * size <= (max_distance(bins) or np.inf))

@@ -18,9 +18,9 @@ from scipy import sparse
 from sc_topo.core.types import Floats, Ints
 from sc_topo.hic import _bins
 from sc_topo.hic._bins import Region
-from sc_topo.hic._domains import Domains, domain_table
+from sc_topo.hic._domains import Domains, load_domains
 from sc_topo.hic._genome import base_pairs
-from sc_topo.hic._tracks import Track
+from sc_topo.hic._read_track import Track
 from sc_topo.hic._weights import Balance, region_weights
 from sc_topo.pl._figure import finish, plain
 from sc_topo.pl._track_panels import draw_track, track_values
@@ -184,10 +184,11 @@ def _in_view(
     """Return a row of start, end and level for each domain to draw."""
     if source is None:
         return np.zeros((0, 3), np.int64)
-    table = domain_table(source, bins)
-    seen = (table["chrom"] == shown.chrom) & (table["end"] > low) & (table["start"] < high)
-    seen &= table["level"] <= (np.inf if levels is None else levels)
-    return np.asarray(table.loc[seen, ["start", "end", "level"]], np.int64)
+    domains = load_domains(source, bins)
+    own = domains[domains.by_chrom().get(shown.chrom, slice(0))]
+    rows = np.column_stack([own.start, own.end, np.asarray(own.value)])
+    seen = (own.end > low) & (own.start < high)
+    return rows.compress(seen & (rows[:, 2] <= (np.inf if levels is None else levels)), axis=0)
 
 
 def _corners(domains: Ints) -> Ints:

@@ -1,18 +1,18 @@
 """The saddle plot of a compartment score."""
 
-from numbers import Integral
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
+from sc_topo._slots import check_count
 from sc_topo.core.compartments.profiles import saddle_sums
 from sc_topo.core.types import Floats
 from sc_topo.hic._bins import block_of, contact_matrix, regions, require_far_contacts, select
-from sc_topo.hic._sides import rows_of, usable_bins
-from sc_topo.hic._tracks import Track, track_on_bins
+from sc_topo.hic._read_track import Track
+from sc_topo.hic._sides import usable_bins
+from sc_topo.hic._tracks import track_on_bins
 from sc_topo.pl._figure import finish, plain
 
 MAX_GROUPS = 200
@@ -61,9 +61,7 @@ def saddle(
     >>> st.pl.saddle(bins)
     """
     require_far_contacts(bins, "A saddle plot")
-    count: object = n_groups
-    if not isinstance(count, Integral) or not 2 <= n_groups <= MAX_GROUPS:
-        raise ValueError(f"n_groups must be a whole number from 2 to {MAX_GROUPS}; got {count!r}.")
+    check_count("n_groups", n_groups, 2, MAX_GROUPS)
     if isinstance(key, str) and f"{key}_score" in bins.obs:
         key = f"{key}_score"
     elif isinstance(key, str) and key == "compartment":
@@ -91,15 +89,15 @@ def saddle(
 def _sums(bins: AnnData, region: str | None, score: Floats, n_groups: int) -> tuple[Floats, Floats]:
     found = regions(bins) if region is None else [select(bins, region)]
     inside = np.zeros(bins.n_obs, dtype=bool)
-    for rows in map(rows_of, found):
+    for rows in (region.rows for region in found):
         inside[rows] = True
     # Tied scores share a rank, and so a group: position must not decide it.
     quantile = pd.Series(score).where(inside & usable_bins(bins)).rank(pct=True)
     groups = (np.ceil(quantile * n_groups) - 1).fillna(-1).to_numpy(np.int64, copy=True)
     matrix, sums = contact_matrix(bins), np.zeros((2, n_groups, n_groups))
     for each in found:
-        if (groups[rows_of(each)] >= 0).any():
-            sums += saddle_sums(block_of(matrix, each), groups[rows_of(each)], n_groups)
+        if (groups[each.rows] >= 0).any():
+            sums += saddle_sums(block_of(matrix, each), groups[each.rows], n_groups)
     if not sums.any():
         raise ValueError("There are no contacts between bins that have a score.")
     return sums[0], sums[1]

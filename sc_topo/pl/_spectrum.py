@@ -15,7 +15,7 @@ from sc_topo.core.compartments.operators import background_product, polymer_grap
 from sc_topo.hic._bins import block_of, contact_matrix, select
 from sc_topo.hic._flow_regions import FlowOptions
 from sc_topo.hic._genome import listing, match_chroms
-from sc_topo.hic._sides import rows_of, usable_bins
+from sc_topo.hic._sides import usable_bins
 from sc_topo.pl._figure import finish, plain
 
 DEFAULT_COUNT = 40
@@ -104,7 +104,7 @@ def _summary_row(summary: Any, region: str | None) -> Any:
 def _computed(bins: AnnData, stored: Any, row: Any, count: int) -> NDArray[np.complex128]:
     """Build the region's operator again from what was stored, and solve it."""
     region = select(bins, f"{row['chrom']}:{row['start']}-{row['end']}")
-    obs, n = bins.obs.iloc[rows_of(region)], region.stop - region.first
+    obs, n = bins.obs.iloc[region.rows], region.stop - region.first
     if (obs["start"].iloc[0], obs["end"].iloc[-1]) != (row["start"], row["end"]):
         raise ValueError(
             f"The table has lost bins of {row['name']}. Run st.hic.polymer_flow again."
@@ -114,7 +114,7 @@ def _computed(bins: AnnData, stored: Any, row: Any, count: int) -> NDArray[np.co
         contact_matrix(bins),
     )
     options.require_room(matrix, region)
-    graph = polymer_graph(block_of(matrix, region), usable_bins(bins)[rows_of(region)])
+    graph = polymer_graph(block_of(matrix, region), usable_bins(bins)[region.rows])
     if "decay" in stored:
         own = stored["decay"][stored["decay"]["name"] == row["name"]]
         decay = by_separation(own["probability"].to_numpy(), np.append(own["separation"], n))

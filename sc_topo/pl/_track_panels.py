@@ -12,8 +12,11 @@ from matplotlib.colors import ListedColormap
 
 from sc_topo.core.types import Floats, Ints
 from sc_topo.hic._bins import Region, require_placed
+from sc_topo.hic._fasta import is_fasta
 from sc_topo.hic._genome import listing, match_chroms
-from sc_topo.hic._tracks import _FASTA, Track, read_track, track_on_bins
+from sc_topo.hic._intervals import Intervals
+from sc_topo.hic._read_track import Track
+from sc_topo.hic._tracks import average_on_bins, track_for, track_on_bins
 from sc_topo.pl._figure import plain
 
 POSITIVE, NEGATIVE, PLAIN = "#c0392b", "#2c6fbb", "0.35"
@@ -21,36 +24,35 @@ POSITIVE, NEGATIVE, PLAIN = "#c0392b", "#2c6fbb", "0.35"
 _MAX_STEPS = 3000
 
 #: A number or a label for each bin, or intervals without values.
-Values: TypeAlias = Floats | pd.Categorical | pd.DataFrame
+Values: TypeAlias = Floats | pd.Categorical | Intervals
 
 
 def track_values(bins: AnnData, track: Track, shown: Region) -> Values:
     """Return what a track holds in the region."""
-    rows = slice(shown.first, shown.stop)
     if isinstance(track, str) and track in bins.obs:
         if not pd.api.types.is_numeric_dtype(bins.obs[track]):
-            return pd.Categorical(bins.obs[track].array[rows])
+            return pd.Categorical(bins.obs[track].array[shown.rows])
     elif isinstance(track, pd.DataFrame) or _is_table_file(Path(track).expanduser()):
         require_placed(bins, "Drawing a track")
-        track = read_track(track)
-        if "value" not in track:
-            names = track["chrom"].cat.categories
-            spelling = match_chroms(bins.obs["chrom"].unique(), names)
-            if not spelling:
-                raise ValueError(f"The track covers {listing(names)}, which the map does not.")
-            return track[track["chrom"] == spelling.get(shown.chrom)]
-    return track_on_bins(bins, track)[rows]
+        found = track_for(bins, track)
+        if found.value is not None:
+            return average_on_bins(bins, found)[shown.rows]
+        spelling = match_chroms(bins.obs["chrom"].unique(), found.names)
+        if not spelling:
+            raise ValueError(f"The track covers {listing(found.names)}, which the map does not.")
+        return found[found.by_chrom().get(spelling.get(shown.chrom, ""), slice(0))]
+    return track_on_bins(bins, track)[shown.rows]
 
 
 def _is_table_file(path: Path) -> bool:
-    return path.is_file() and not _FASTA & {suffix.lower() for suffix in path.suffixes}
+    return path.is_file() and not is_fasta(path)
 
 
 def draw_track(ax: Axes, name: str, values: Values, edges: Ints) -> None:
     """Draw one track over the bins between `edges`."""
-    if isinstance(values, pd.DataFrame):
-        seen = values[(values["end"] > edges[0]) & (values["start"] < edges[-1])]
-        spans = list(zip(seen["start"], seen["end"] - seen["start"], strict=True))
+    if isinstance(values, Intervals):
+        seen = values[(values.end > edges[0]) & (values.start < edges[-1])]
+        spans = list(zip(seen.start, seen.end - seen.start, strict=True))
         ax.broken_barh(spans, (0, 1), color=PLAIN, linewidth=0.6)
         ax.set(yticks=[], ylim=(0, 1))
     elif isinstance(values, pd.Categorical):

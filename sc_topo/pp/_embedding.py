@@ -30,7 +30,7 @@ def default_rep(adata: AnnData) -> str:
 
 def read_embedding(adata: AnnData, use_rep: str, n_pcs: int | None) -> Embedding:
     """Return the first `n_pcs` columns of `obsm[use_rep]`, or of `X`."""
-    check_count("n_pcs", n_pcs)
+    check_count("n_pcs", n_pcs, optional=True)
     is_x = use_rep == "X" and "X" not in adata.obsm
     name = "adata.X" if is_x else f"adata.obsm[{use_rep!r}]"
     values = adata.X if is_x else lookup(adata, "obsm", use_rep)
@@ -59,7 +59,7 @@ def compute_pca(adata: AnnData, n_pcs: int | None) -> tuple[Embedding, dict[str,
     """Run scanpy's PCA on the side. Returns it, and the slots that scanpy would have written."""
     import scanpy as sc
 
-    check_count("n_pcs", n_pcs)
+    check_count("n_pcs", n_pcs, optional=True)
     if adata.X is None or not adata.n_vars:
         raise KeyError(
             "adata has no obsm['X_pca'], and no X to compute it from. Pass use_rep; "

@@ -60,7 +60,7 @@ def compare(
     `seconds` (not counting the graph) and `skipped`, which is the reason if a method was not run.
     """
     names = _method_names(methods)
-    check_count("n_clusters", n_clusters)
+    check_count("n_clusters", n_clusters, optional=True)
     truth = np.full(adata.n_obs, -1)
     if reference is not None:
         truth = pd.factorize(lookup(adata, "obs", reference))[0]

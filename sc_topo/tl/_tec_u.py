@@ -128,7 +128,7 @@ def tec_u(
     mode = _check_mode(mode, n_clusters, max_clusters)
     _check_recipe(recipe, multis)
     check_sigma(sigma)
-    check_count("random_state", random_state, 0)
+    check_count("random_state", random_state, 0, optional=True)
     make_objective(objective, alpha1, alpha2, default=paper_recipe.ALPHAS)
     key = "tec_u_R" if restrict_to is not None and key_added == "tec_u" else key_added
     check_key(key)
@@ -219,8 +219,8 @@ def _check_mode(
 ) -> Literal["auto", "predefined"]:
     if mode not in ("auto", "predefined"):
         raise ValueError(f"mode must be 'auto' or 'predefined'; got {mode!r}.")
-    check_count("n_clusters", n_clusters)
-    check_count("max_clusters", max_clusters)
+    check_count("n_clusters", n_clusters, optional=True)
+    check_count("max_clusters", max_clusters, optional=True)
     if n_clusters is None:
         if mode == "predefined":
             raise ValueError("mode='predefined' needs n_clusters.")

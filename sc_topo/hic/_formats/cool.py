@@ -16,6 +16,7 @@ from scipy import sparse
 
 from sc_topo._logging import progress
 from sc_topo.core.types import Floats, Ints
+from sc_topo.hic._formats.hdf5 import read_rows
 from sc_topo.hic._formats.stored import (
     CHUNK,
     DIVISIVE,
@@ -26,7 +27,8 @@ from sc_topo.hic._formats.stored import (
     inverse,
 )
 from sc_topo.hic._from_matrix import symmetric
-from sc_topo.hic._genome import coordinates, listing
+from sc_topo.hic._genome import listing
+from sc_topo.hic._intervals import Intervals
 
 _TABLES = ("chroms", "bins", "pixels", "indexes")
 
@@ -54,7 +56,7 @@ def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
     table = group["bins"]
     names = [_text(name) for name in group["chroms/name"][:]]
     codes = np.repeat(np.arange(len(names)), np.diff(group["indexes/chrom_offset"][:]))
-    bins = coordinates(names, codes, table["start"][:], table["end"][:])
+    bins = Intervals(names, codes, *(table[side][:].astype(np.int64) for side in ("start", "end")))
     size = group.attrs.get("bin-size")
     assembly = _text(group.attrs.get("genome-assembly", "unknown"))
     stored = StoredMap(
@@ -130,7 +132,7 @@ def _pixels(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iter
             end = min(stop, max(first + 1, fitting))
             part = slice(offsets[first], offsets[end])
             rows = np.repeat(np.arange(first, end), np.diff(offsets[first : end + 1]))
-            yield rows, columns[part], counts[part]
+            yield rows, read_rows(columns, part), read_rows(counts, part)
             first = end
 
     if _text(group.attrs.get("storage-mode")) != "square":

@@ -42,15 +42,14 @@ def open_juicer(path: Path, options: Options) -> StoredMap:
         file = hictkpy.File(path, size)
         lengths, normalisations = file.chromosomes(), file.avail_normalizations()
     bins = whole_genome(lengths, size)
-    chrom, start, end = (bins[name].to_numpy() for name in ("chrom", "start", "end"))
-    codes = bins["chrom"].array.codes
+    codes, start, end = bins.codes, bins.start, bins.end
 
     def strips(runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
         for first, stop in runs:
             height = max(_STRIP, 4 * _STRIP_PIXELS // int(reach[first] - first))
             while first < stop:
                 last = min(stop, first + height, codes.searchsorted(codes[first], "right")) - 1
-                corner = f"{chrom[first]}\t{start[first]}"
+                corner = f"{bins.names[codes[first]]}\t{start[first]}"
                 rows, columns = f"{corner}\t{end[last]}", f"{corner}\t{end[reach[last] - 1]}"
                 with _damage():
                     query = file.fetch(rows, columns, count_type="float64", query_type="BED")

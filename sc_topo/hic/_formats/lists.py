@@ -18,13 +18,13 @@ from sc_topo.hic._formats.stored import (
     StoredMap,
     as_counts,
     complete,
-    first_rows,
     in_chunks,
     whole_genome,
 )
 from sc_topo.hic._from_matrix import checked_counts, differ, placed_bins
-from sc_topo.hic._genome import MAX_BINS, natural_order
-from sc_topo.hic._tracks import coordinate_columns
+from sc_topo.hic._genome import natural_order
+from sc_topo.hic._intervals import MAX_BINS, Intervals
+from sc_topo.hic._read_track import coordinate_columns
 
 
 class Columns(NamedTuple):
@@ -159,7 +159,7 @@ def open_joined(layout: Layout, columns: Columns, options: Options, *, base: int
         )
     order = natural_order(ends)
     bins = whole_genome({n: ends[n] if widest else ends[n] - 1 + size for n in order}, size)
-    first_of = dict(zip(order, first_rows(bins), strict=False))
+    first_of = dict(zip(order, bins.first_rows(), strict=False))
     codes, one, other, values = _joined(parts)
     first = np.array([first_of[name] for name in ends])[codes]
     pixels = _distinct(first + one // size, first + other // size, values, bins)
@@ -232,7 +232,7 @@ def _check_bin_numbers(path: Path, options: Options, low: int, high: int, count:
         log.warning(f"{path} numbers its bins. They are taken to count from 0 on {options.chrom}.")
 
 
-def _distinct(one: Ints, other: Ints, values: NDArray[Any], bins: pd.DataFrame) -> Pixels:
+def _distinct(one: Ints, other: Ints, values: NDArray[Any], bins: Intervals) -> Pixels:
     """Return each pixel once, in the upper triangle, whichever way and however often listed."""
     upper_only = (one <= other).all()
     rows, columns = (one, other) if upper_only else (np.minimum(one, other), np.maximum(one, other))
@@ -248,9 +248,7 @@ def _distinct(one: Ints, other: Ints, values: NDArray[Any], bins: pd.DataFrame) 
     again = np.flatnonzero(key[1:] == key[:-1])
     repeated = below[again] == below[again + 1]
     for k in again[differ(values[again], values[again + 1])][:1]:
-        where = " and ".join(
-            f"{bins['chrom'].iloc[i]}:{bins['start'].iloc[i]}" for i in divmod(key[k], len(bins))
-        )
+        where = " and ".join(map(bins.label, divmod(key[k], len(bins))))
         cause = "A pixel is repeated" if below[k] == below[k + 1] else "The map is not symmetric"
         raise ValueError(
             f"{cause}: {where} have both {values[k]:g} and {values[k + 1]:g}. "
@@ -283,6 +281,7 @@ def _bin_list(source: Any) -> tuple[Any, Ints, Ints, Ints]:
             if len(columns) < 4:
                 raise ValueError("bins needs four columns: chrom, start, end and id.")
             kinds = dict(zip(columns, (str, int, int, int), strict=True))
-            chrom, start, end, ids = read_all(layout, kinds)
+            (names, codes), start, end, ids = read_all(layout, kinds)
+            chrom = np.array(names, dtype=object)[codes]
     order = ids.argsort(kind="stable")  # the ids give the chromosomes' order
     return chrom[order], start[order], end[order], ids[order]

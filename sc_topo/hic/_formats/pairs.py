@@ -14,7 +14,6 @@ from sc_topo.hic._formats.stored import (
     Pixels,
     StoredMap,
     as_counts,
-    first_rows,
     whole_genome,
 )
 from sc_topo.hic._genome import match_chroms, natural_order
@@ -28,7 +27,7 @@ def open_pairs(layout: Layout, columns: Columns, options: Options, *, base: int 
     stated = {words[0]: int(float(words[1])) for words in header_lines(layout, "chromsize")}
     lengths = stated or _extents(layout, columns, base, size)
     bins = whole_genome(lengths, size)
-    first_of = dict(zip(lengths, first_rows(bins).tolist(), strict=False))
+    first_of = dict(zip(lengths, bins.first_rows().tolist(), strict=False))
     spelling = {name: name for name in lengths}
 
     def pixels(*_: object) -> Iterator[Pixels]:

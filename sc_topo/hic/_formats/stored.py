@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sc_topo.core.types import Floats, Ints
-from sc_topo.hic._genome import coordinates, grid, listing
+from sc_topo.hic._genome import listing
+from sc_topo.hic._intervals import Intervals, grid
 
 #: Rows, columns and values, in the upper triangle of the stored bins.
 Pixels: TypeAlias = tuple[Ints, Ints, NDArray[Any]]
@@ -25,17 +26,17 @@ class Options(NamedTuple):
 
     resolution: int | None
     cell: str | Sequence[str] | None
-    bins: str | os.PathLike[str] | pd.DataFrame | None
-    chrom: str | None
-    start: int
-    max_distance: int | None
+    bins: str | os.PathLike[str] | pd.DataFrame | None = None
+    chrom: str | None = None
+    start: int = 0
+    max_distance: int | None = None
 
 
 @dataclass
 class StoredMap:
     """An open contact file."""
 
-    bins: pd.DataFrame  #: Sorted `chrom/start/end`.
+    bins: Intervals  #: Sorted.
     size: int | None  #: `None` if the bins vary.
     #: Given the runs of rows that are wanted, and the column at which each row may stop, yields
     #: at least those pixels.
@@ -85,19 +86,13 @@ def choose_resolution(stored: Iterable[int], wanted: int | None) -> int:
     )
 
 
-def whole_genome(lengths: Mapping[str, int], size: int) -> pd.DataFrame:
+def whole_genome(lengths: Mapping[str, int], size: int) -> Intervals:
     """Return bins of one size over whole chromosomes."""
     ends = np.array(list(lengths.values()), np.int64)
     return grid(list(lengths), np.zeros_like(ends), ends, size)
 
 
-def first_rows(bins: pd.DataFrame) -> Ints:
-    """Return the first row of each chromosome, and then the number of rows."""
-    chrom = bins["chrom"].array
-    return np.searchsorted(chrom.codes, np.arange(len(chrom.categories) + 1))
-
-
-def complete(chrom: Sequence[str], start: Ints, end: Ints) -> tuple[pd.DataFrame, int | None, Ints]:
+def complete(chrom: ArrayLike, start: Ints, end: Ints) -> tuple[Intervals, int | None, Ints]:
     """Sort the bins that a file lists, and add those that it skips for being empty.
 
     Return the bins, their size if they share one, and the row of each listed bin.
@@ -123,9 +118,9 @@ def complete(chrom: Sequence[str], start: Ints, end: Ints) -> tuple[pd.DataFrame
     offset = start - start[first][codes]
     if ((end - start)[:-1][inner] == size).all() and not (offset % size).any():
         bins = grid(list(names), start[first], end[last], size)
-        return bins, size, (first_rows(bins)[codes] + offset // size)[row]
+        return bins, size, (bins.first_rows()[codes] + offset // size)[row]
     holes = np.flatnonzero(inner & (start[1:] > end[:-1]))
-    bins = coordinates(
+    bins = Intervals(
         list(names),
         np.insert(codes, holes + 1, codes[holes]),
         np.insert(start, holes + 1, end[holes]),
