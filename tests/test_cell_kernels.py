@@ -19,7 +19,7 @@ from scipy.spatial.distance import cdist
 import sc_topo as st
 from sc_topo.core.cells import contraction, dense, neighbors, paper_recipe, tree, valleys
 from sc_topo.core.cells.combination import combine
-from sc_topo.core.cells.graph import as_graph, collapse, to_matrix
+from sc_topo.core.cells.graph import as_graph, collapse, part_sums, to_matrix
 from sc_topo.core.cells.merging import follow_strongest, move_vertices
 from sc_topo.core.cells.votes import vote
 
@@ -171,7 +171,9 @@ def test_dense_sums_match_the_whole_matrix(seed, monkeypatch):
     points = rng.normal(size=(150, 4)).astype(np.float32)
     leaf_of_cell = rng.permutation(np.arange(150, dtype=np.int32) % 6)
     matrix = np.exp(-cdist(points, points, "sqeuclidean") / 1.5**2) - np.eye(150)
-    np.testing.assert_allclose(dense.affinity(points, 1.5), matrix, atol=1e-6)
+    np.testing.assert_allclose(dense.affinity(points, 1.5, 2), matrix, atol=1e-5)
+    far = np.vstack([points, np.full((1, 4), 1e4, np.float32)])
+    np.testing.assert_allclose(dense.affinity(far, 1.5, 2)[:-1, :-1], matrix, atol=1e-6)
     inner, volume = dense.exact_sums(points, leaf_of_cell, children, 1.5)
     for node, leaves in enumerate(leaves_under(children)):
         cells = np.isin(leaf_of_cell, leaves)
@@ -253,3 +255,28 @@ def test_valley_matches_two_gaussians(distance):
     assert found.ratio[0] == pytest.approx(density, abs=0.1)
     assert found.separation[0] == pytest.approx(distance, rel=0.12)
     assert (found.z[0] > 5) == (distance > 2)
+
+
+def test_copies_of_one_cell_are_listed_only_as_often_as_needed(monkeypatch):
+    monkeypatch.setattr(neighbors, "CROWDED", 1)
+    points = np.random.default_rng(0).normal(size=(2000, 5)).astype(np.float32)
+    points[::2] = points[0]
+    index = neighbors._build_index(points, 7, np.random.default_rng(0), 1)[0]
+    assert len(index.cells) == 1000 + 8
+    found, distances = neighbors.nearest_neighbors(points, 7, workers=2)
+    literal = cdist(points, points) + np.diag(np.full(2000, np.inf))
+    np.testing.assert_allclose(distances, np.sort(literal)[:, :7], atol=1e-3)
+    assert (found != np.arange(2000)[:, None]).all()
+
+
+@seeds
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "?"])
+def test_part_sums_of_a_directed_graph_with_loops(seed, dtype, monkeypatch):
+    monkeypatch.setattr("sc_topo.core.cells.graph.EDGES_PER_TASK", 50)
+    rng = np.random.default_rng(seed)
+    matrix, labels = rng.poisson(0.4, (30, 30)).astype(dtype), np.arange(30, dtype=np.int32) % 4
+    literal = (1.0 * matrix + matrix.T) / 2 * (1 - np.eye(30))
+    inner, volume = part_sums(sparse.csr_matrix(matrix), labels, 2)
+    for part in range(4):
+        assert inner[part] == literal[labels == part][:, labels == part].sum()
+        assert volume[part] == literal[labels == part].sum()

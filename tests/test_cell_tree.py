@@ -10,11 +10,13 @@ import pytest
 import scanpy as sc
 from Bio import Phylo
 from cells import assert_same_slots, types
+from scipy import sparse
 from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score as ari
 
 import sc_topo as st
 from sc_topo._slots import level_columns
+from sc_topo.core.cells import markers
 from sc_topo.tl._peers import METHODS
 
 NAMES = ["CD4+ T (naïve)", "it's; a,b:c", "$\\bad{$ [x]", "under_score"]
@@ -233,3 +235,42 @@ def test_simulated_cells_have_the_stated_shape():
     counts = st.datasets.simulate_counts(300, 500, depth=2000)
     assert np.median(counts.X.toarray().sum(axis=1)) == pytest.approx(2000, rel=0.1)
     assert (counts.X != st.datasets.simulate_counts(300, 500, depth=2000).X).nnz == 0
+
+
+@pytest.mark.parametrize("method", ["t-test", "t-test_overestim_var", "wilcoxon"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_marker_scores_are_scanpys(method, container, monkeypatch):
+    monkeypatch.setattr(markers, "RANKED_AT_ONCE", 500)
+    rng = np.random.default_rng(0)
+    values = np.log2(1 + rng.poisson(rng.random(40) * 2, (70, 40)))
+    values[:, 0], values[:, 1], values[::7, 2] = 0, 0.5, -0.25
+    pair = ad.AnnData(values, {"side": ["a"] * 30 + ["b"] * 40}, uns={"log1p": {"base": 2}})
+    sc.tl.rank_genes_groups(pair, "side", groups=["a"], reference="b", method=method)
+    theirs = sc.get.rank_genes_groups_df(pair, "a").set_index("names").loc[pair.var_names]
+    ours = markers.contrast(container(values[:30]), container(values[30:]), method, 2)
+    expected = theirs[["scores", "logfoldchanges", "pvals_adj"]].T
+    np.testing.assert_allclose(ours, expected, rtol=1e-5, atol=1e-7)
+
+
+def test_edits_keep_the_colours_of_the_other_clusters(adata):
+    adata.uns["tec_u_colors"] = ["red", "#1f77b4", "green", "black"]
+    st.tl.split(adata, "1", 3)
+    first, inherited, *fresh, third, fourth = adata.uns["tec_u_colors"]
+    assert [first, inherited, third, fourth] == ["red", "#1f77b4", "green", "black"]
+    assert len({inherited, *fresh}) == 3
+    st.tl.merge(adata, ["1,0", "1,1", "1,2"], key_added="back")
+    assert adata.uns["back_colors"] == ["red", "#1f77b4", "green", "black"]
+
+
+@pytest.mark.parametrize("count", [None, 2.0, "2", True, 0])
+def test_a_count_that_is_none_or_not_whole(adata, count):
+    for call in (
+        lambda: st.tl.cut(adata, count),
+        lambda: st.tl.split(adata, "0", count),
+        lambda: st.tl.split_markers(adata, n_genes=count),
+        lambda: st.pp.graphs(adata, n_neighbors=count),
+        lambda: st.datasets.simulate_blobs(count),
+    ):
+        with pytest.raises(ValueError, match="must be a whole number"):
+            call()

@@ -122,7 +122,7 @@ def test_cluster_keeps_the_counts_and_every_cell(run):
     status, err = run("cluster counts.csv.gz -o out.h5ad -o out.tsv -k 3")
     assert status == 0
     assert "standard preprocessing" in err
-    assert "1 cells have no counts" in err
+    assert "1 cells have no data" in err
     adata = ad.read_h5ad("out.h5ad")
     pd.testing.assert_frame_equal(adata.to_df(), counts, check_dtype=False, check_index_type=False)
     assert adjusted_rand_score(np.delete(TYPES, 5), np.delete(adata.obs["tec_u"], 5)) == 1
@@ -269,8 +269,28 @@ def test_a_full_disk_gets_one_line(data, tmp_path):
     )
     command = [sys.executable, "-c", script, "tads", data / "map.cool", "-o"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.returncode != 0  # after a failed write, HDF5 may crash as Python exits
+    assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith("sc-topo: error: Cannot write out.h5ad")
     assert "Traceback" not in done.stderr
     assert (tmp_path / "out.h5ad").read_text() == "earlier"
     assert sorted(each.name for each in tmp_path.iterdir()) == ["out.h5ad", "warm.bed"]
+
+
+@pytest.mark.parametrize("kind", ["counts", "scores"])
+def test_cells_without_data_get_no_label_and_change_no_other(run, tmp_path, kind):
+    adata = st.datasets.simulate_counts(240, 200, changed=0.9)
+    empty = np.arange(240) % 6 == 0
+    adata.X = adata.X.toarray() if kind == "counts" else np.log1p(adata.X.toarray()) - 3
+    adata.X[empty] = 0
+    if kind == "scores":
+        adata.layers["masked"], adata.obs["failed"] = adata.X == 0, empty
+    adata.write_h5ad(tmp_path / "in.h5ad")
+    status, err = run("cluster in.h5ad -o out.h5ad -o out.csv")
+    assert (status, "40 cells have no data" in err) == (0, True)
+    out = ad.read_h5ad(tmp_path / "out.h5ad")
+    assert (empty == out.obs.filter(like="tec_u").isna().T).all(axis=None)
+    assert pd.crosstab(out.obs["tec_u"], out.obs["label"]).astype(bool).sum().tolist() == [1, 1, 1]
+    assert out.obsm["X_pca"].shape == (240, 50)
+    st.tl.cut(out, 2)
+    assert out.obs["tec_u_k2"].isna().tolist() == empty.tolist()
+    assert len(st.pl.tec_tree(out, "label", show=False).get_yticks()) == 3

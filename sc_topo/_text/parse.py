@@ -187,12 +187,17 @@ def _body(layout: Layout) -> Iterator[tuple[int, bytes]]:
     line = 0
     stream = blocks(layout.path, BLOCK_BYTES) if layout.sample else ()
     for block in progress(stream, total=0, label="Reading", unit="block"):
-        lines = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        lines = _count(block, b"\n")
         if line >= layout.skip:
             yield line + 1, block
         elif line + lines > layout.skip:
             yield layout.skip + 1, block.split(b"\n", layout.skip - line)[-1]
         line += lines
+
+
+def _count(text: bytes, byte: bytes) -> int:
+    """Count a byte that is frequent, on which `bytes.count` is slow."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == byte[0]))
 
 
 def _fields(layout: Layout, first_line: int, block: bytes) -> Iterator[tuple[int, list[str]]]:
@@ -273,13 +278,13 @@ def _cut_labels(
     label = rb'(?:"[^"]*"|[^"%b]*)%b' % (mark, mark)
     prefix = re.compile(b"(?:%b){%d}" % (label, numeric[0]))
     header = layout.header and layout.header[-1].encode()
-    names, cells = [], []
+    names, cells, to_lines = [], [], bytes.maketrans(mark, b"\n")
     for number, line in enumerate(block.splitlines(), first_line):
         match = prefix.match(line)
         numbers = line[match.end() :] if match else b""
         plain = (
             len(labels) == numeric[0]
-            and numbers.count(mark) == len(numeric) - 1
+            and _count(numbers, mark) == len(numeric) - 1
             and b'"' not in numbers
             and not (header and line.endswith(header))
             and holds_data(line)
@@ -289,7 +294,7 @@ def _cut_labels(
             names.append(
                 split(match[0].decode(), layout.separator)[: len(labels)] if labels else []
             )
-            cells.append(numbers.replace(mark, b"\n"))
+            cells.append(numbers.translate(to_lines))
             continue
         for _, fields in _rows(layout, number, line):
             names.append([fields[index] for index in labels])

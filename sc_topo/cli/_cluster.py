@@ -6,7 +6,6 @@ from typing import Annotated
 
 import typer
 
-import sc_topo as st
 from sc_topo.cli._common import (
     Jobs,
     Objective,
@@ -82,26 +81,26 @@ def cluster(
     remedy = ", or add --overwrite-input" if kind_of(input) == ".h5ad" else ""
     protected = [] if replaceable else [input, *(input.iterdir() if input.is_dir() else ())]
     with writing(outputs, protected, remedy) as scratches:
-        from sc_topo._logging import log
         from sc_topo.cli._expression import read_cells
         from sc_topo.cli._preprocess import add_pca, needs_preprocessing
+        from sc_topo.cli._usable_cells import cluster_usable, has_scores
 
         adata = read_cells(input, cells and cells.value)
         if adata.n_obs < (n_clusters or 1):
             raise ValueError(f"{input} has {adata.n_obs} cells, too few for {n_clusters or 1}.")
-        if "masked" in adata.layers and "failed" in adata.obs and adata.obs["failed"].any():
-            log.warning("The cells of obs['failed'] have no scores, so their labels mean nothing.")
+        usable = has_scores(adata)
         if preprocess is None:
             preprocess = not (use_rep or neighbors_key) and needs_preprocessing(adata)
         if preprocess:
-            use_rep, steps = add_pca(adata, n_pcs, seed)
+            use_rep, steps, usable = add_pca(adata, n_pcs, seed)
             n_pcs = None
             say(
                 f"X holds raw counts, so a copy got scanpy's standard preprocessing: {steps}.",
                 quiet,
             )
-        st.tl.tec_u(
+        cluster_usable(
             adata,
+            usable,
             n_clusters=n_clusters,
             max_clusters=max_clusters,
             objective=objective.value,

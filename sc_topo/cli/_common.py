@@ -1,6 +1,8 @@
 """The options and the handling of output files that the subcommands share."""
 
+import atexit
 import io
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr
 from enum import StrEnum
@@ -58,6 +60,7 @@ def write_h5ad(adata: "AnnData", path: Path) -> None:
             return
         except (OSError, RuntimeError) as error:
             cause = str(error)
+    atexit.register(os._exit, 1)  # HDF5 would crash on closing the broken file as Python exits
     raise OSError(f"Cannot write {path.name}. Is the disk full? {cause}")
 
 

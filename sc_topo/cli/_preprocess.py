@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from sc_topo._logging import log
+from sc_topo.core.types import Bools
 
 N_GENES, N_COMPONENTS = 2000, 50
 #: With fewer features, whole numbers are more likely coordinates or scores than counts.
@@ -27,8 +27,11 @@ def needs_preprocessing(adata: AnnData) -> bool:
     return bool((sample % 1 == 0).all() or (adata.n_vars > 50 and values.max() > _UNLOGGED))
 
 
-def add_pca(adata: AnnData, n_pcs: int | None, seed: int) -> tuple[str, str]:
-    """Add a PCA of the normalised counts to `obsm`. Return its key, and the steps in words."""
+def add_pca(adata: AnnData, n_pcs: int | None, seed: int) -> tuple[str, str, Bools]:
+    """Add a PCA of the normalised counts to `obsm`.
+
+    Return its key, the steps in words, and which cells have any counts.
+    """
     import scanpy as sc
 
     if adata.X is None or min(adata.shape) < 3:
@@ -39,19 +42,15 @@ def add_pca(adata: AnnData, n_pcs: int | None, seed: int) -> tuple[str, str]:
     # Antibody and guide counts share a 10x matrix with the genes, on a far larger scale.
     if (genes := np.asarray(adata.var.get("feature_types") == "Gene Expression")).any():
         counts = counts[:, genes]
-    empty = int((np.ravel(counts.sum(axis=1)) == 0).sum())
-    if 2 * empty > adata.n_obs:
+    filled = np.ravel(counts.sum(axis=1)) > 0
+    if 2 * (empty := int((~filled).sum())) > adata.n_obs:
         raise ValueError(
             f"{empty:,} of the {adata.n_obs:,} cells have no counts. Give the filtered matrix."
         )
-    if empty:
-        log.warning(
-            f"{empty:,} cells have no counts. They are kept, but their labels mean nothing."
-        )
 
-    copy = AnnData(counts)
+    copy = AnnData(counts[filled])
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about the empty cells and genes
+        warnings.simplefilter("ignore")  # about the empty genes
         sc.pp.normalize_total(copy)
         sc.pp.log1p(copy)
         if copy.n_vars > N_GENES:
@@ -62,6 +61,7 @@ def add_pca(adata: AnnData, n_pcs: int | None, seed: int) -> tuple[str, str]:
     steps = (
         f"normalize_total, log1p, and {components} principal components of {copy.n_vars:,} genes"
     )
-    adata.obsm[key] = copy.obsm["X_pca"]
+    adata.obsm[key] = np.zeros((adata.n_obs, components), np.float32)
+    adata.obsm[key][filled] = copy.obsm["X_pca"]
     adata.uns[f"{key}_preprocessing"] = steps
-    return key, steps
+    return key, steps, filled

@@ -3,11 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from itertools import chain, islice
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,10 +22,15 @@ MAX_AHEAD = 8
 def worker_count(n_jobs: int | None) -> int:
     """Return how many workers to use: `None` or -1 is every available core, -2 all but one."""
     if n_jobs is None:
-        return int(cpu_count())
+        return _cores()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}.")
-    return int(n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs))
+    return int(n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
+
+
+@cache
+def _cores() -> int:
+    return int(cpu_count())  # reads the container's limits, which takes as long as a small job
 
 
 def thread_map(
@@ -67,3 +75,19 @@ def submitted(
     finally:
         for future in futures:
             future.cancel()
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own, which must be found too)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS from sharing out products that are short, or that already run in our threads."""
+    # If another thread has set the limit, leaving here must not make that limit last.
+    is_threaded = any(library["num_threads"] > 1 for library in _blas().info())
+    with _blas().limit(limits=1) if is_threaded else nullcontext():
+        yield

@@ -45,8 +45,10 @@ def simulate_blobs(
     rng = np.random.default_rng(random_state)
     labels = rng.permutation(np.arange(n_clusters).repeat(cluster_size))
     centres = rng.uniform(-spread, spread, (n_clusters, n_dims)).astype(np.float32)
-    noise = rng.standard_normal((len(labels), n_dims), np.float32)
-    return _labelled(centres[labels] + np.float32(std) * noise, labels)
+    points = rng.standard_normal((len(labels), n_dims), np.float32)
+    points *= np.float32(std)
+    points += centres[labels]
+    return _labelled(points, labels)
 
 
 def simulate_markers(
@@ -143,8 +145,5 @@ def _check_size(**counts: int) -> None:
 
 
 def _labelled(values: Any, labels: Ints) -> AnnData:
-    adata = AnnData(values)
-    adata.obs["label"] = pd.Categorical.from_codes(
-        labels, [f"type {i}" for i in range(labels.max() + 1)]
-    )
-    return adata
+    types = pd.Categorical.from_codes(labels, [f"type {i}" for i in range(labels.max() + 1)])
+    return AnnData(values, obs={"label": types})

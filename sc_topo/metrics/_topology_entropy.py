@@ -8,9 +8,10 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from sc_topo._slots import lookup
-from sc_topo.core.cells.graph import as_graph, collapse
+from sc_topo.core.cells.graph import part_sums
 from sc_topo.core.cells.paper_recipe import ALPHAS
 from sc_topo.core.objective import ObjectiveName, make_objective, part_costs
+from sc_topo.core.parallel import worker_count
 
 
 def topology_entropy(
@@ -48,10 +49,9 @@ def topology_entropy(
         obsp = obsp or next((name for name in usual if name in graph.obsp), usual[0])
         labels = lookup(graph, "obs", labels) if isinstance(labels, str) else labels
         graph = lookup(graph, "obsp", obsp)
-    codes, names = pd.factorize(pd.Series(labels))
+    codes, names = pd.Series(labels).array.factorize()
     if np.shape(graph) != (len(codes), len(codes)) or not len(codes):
         raise ValueError(f"Got {len(codes)} labels for a graph of shape {np.shape(graph)}.")
-    vertices = as_graph(graph, rescale=False)
-    parts = collapse(vertices, np.where(codes < 0, len(names), codes).astype(np.int32))
-    costs = part_costs(cost, parts.inner, parts.volume, float(parts.volume.sum()))
-    return float(costs[: len(names)].sum())
+    parts = np.where(codes < 0, len(names), codes).astype(np.int32)
+    inner, volume = part_sums(graph, parts, worker_count(None))
+    return float(part_costs(cost, inner, volume, float(volume.sum()))[: len(names)].sum())

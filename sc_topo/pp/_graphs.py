@@ -127,7 +127,7 @@ def graph_slots(
         f"{key}_distances": neighbor_matrix(neighbors, distances),
     }
     if adata.n_obs <= MAX_DENSE_CELLS:
-        slots["obsp"][f"{key}_affinity"] = affinity(embedding.points, width)
+        slots["obsp"][f"{key}_affinity"] = affinity(embedding.points, width, workers)
     slots["uns"][key] = {
         "connectivities_key": f"{key}_connectivities",
         "distances_key": f"{key}_distances",

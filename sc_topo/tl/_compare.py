@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import igraph
@@ -16,8 +17,10 @@ from sc_topo._logging import progress
 from sc_topo._slots import check_count, lookup
 from sc_topo.core.cells.graph import as_graph, to_matrix
 from sc_topo.core.parallel import worker_count
+from sc_topo.datasets._cells import simulate_blobs
 from sc_topo.tl._graph_choice import choose_graph
 from sc_topo.tl._peers import METHODS, SWEEP, Method, Task, run_tec_u
+from sc_topo.tl._tec_u import tec_u
 
 
 def compare(
@@ -74,13 +77,15 @@ def compare(
     choice = choose_graph(adata, worker_count(n_jobs), **graph)  # type: ignore[arg-type]
     matrix = to_matrix(as_graph(choice.matrix, choice.name))
     upper = sparse.triu(matrix, format="coo")
-    network = igraph.Graph(adata.n_obs, np.column_stack([upper.row, upper.col]))
-    network.es["weight"] = upper.data.tolist()
+    network = igraph.Graph(adata.n_obs)
+    edges = zip(upper.row.tolist(), upper.col.tolist(), strict=True)
+    network.add_edges(edges, {"weight": upper.data.tolist()})
     points = choice.embedding.points if choice.embedding else None
     task = Task(choice._replace(matrix=matrix), network, points, n_clusters, random_state, n_jobs)
-    # This run also loads TEC-U's compiled code, which would otherwise count as its time.
-    chosen = int(run_tec_u(task).max()) + 1
-    task = task._replace(n_clusters=n_clusters or chosen)
+    if not n_clusters:
+        task = task._replace(n_clusters=int(run_tec_u(task).max()) + 1)
+    elif any(name.startswith("tec_u") for name in names):
+        _load_kernels()
 
     rows = [
         {"method": name, **_score(METHODS[name], task, truth)}
@@ -88,6 +93,12 @@ def compare(
     ]
     columns = ["method", "clusters", "ARI", "NMI", "seconds", "skipped"]
     return pd.DataFrame(rows, columns=columns).astype({"clusters": "Int64"})
+
+
+@cache
+def _load_kernels() -> None:
+    """Run TEC-U once, so that loading its compiled code does not count as its time."""
+    tec_u(simulate_blobs(3, 50))
 
 
 def _method_names(methods: Sequence[str] | None) -> list[str]:

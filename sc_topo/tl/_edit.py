@@ -1,6 +1,7 @@
 """Splitting or merging clusters along the stored tree, and leaving the others alone."""
 
 from collections.abc import Sequence
+from itertools import chain, cycle, islice
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,9 @@ def split(
 
     Returns
     -------
-    `None`, or the copy, with `obs[key_added]` and its dendrogram written. If that is `obs[key]`,
-    the relabelled cells' confidence becomes NaN; `tec_u`'s own answer stays among the levels.
+    `None`, or the copy, with `obs[key_added]` and its dendrogram written. The other labels keep
+    their colours. If that column is `obs[key]`, the relabelled cells' confidence becomes NaN;
+    `tec_u`'s own answer stays among the levels.
     """
     check_count("n_clusters", n_clusters, 2)
     tree, clusters = load_clusters(adata, key, groupby)
@@ -153,6 +155,8 @@ def _relabel(
     obs = {target: pd.Categorical.from_codes(codes, new.categories)}
 
     uns = tree.dendrogram(target, tree.clusters_of(pd.Series(obs[target])))
+    if len(colors := adata.uns.get(f"{source}_colors", ())) >= len(old.categories):
+        uns[f"{target}_colors"] = _recolored(list(colors[: len(old.categories)]), gone, len(names))
     if target != key:
         uns[target] = {"params": params(key=key, groupby=source, **options)}
     elif f"{key}_confidence" in adata.obs:
@@ -160,3 +164,14 @@ def _relabel(
     adata = copy_of(adata) if copy else adata
     write_slots(adata, obs=obs, uns=uns)
     return adata if copy else None
+
+
+def _recolored(colors: list[str], gone: Ints, count: int) -> list[str]:
+    """Keep the other labels' colours. The first new label inherits one, and the rest get unused."""
+    from scanpy.plotting.palettes import default_20, default_102
+
+    taken = {color.lower() for color in colors}
+    unused = (color for color in [*default_20, *default_102] if color.lower() not in taken)
+    fresh = islice(chain(unused, cycle(default_102)), count - 1)
+    after = (color for label, color in enumerate(colors) if label > gone[0] and label not in gone)
+    return [*colors[: gone[0] + 1], *fresh, *after]

@@ -1,17 +1,17 @@
 """The genes that tell apart the two sides of each split."""
 
-import warnings
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 from sc_topo._cell_tree import check_free, load_clusters
-from sc_topo._logging import progress
+from sc_topo._logging import log, progress
 from sc_topo._slots import check_count, copy_of, lookup, params, write_slots
+from sc_topo.core.cells.markers import Method, contrast
 from sc_topo.core.cells.tree import sort_cells
-from sc_topo.core.types import Ints
 from sc_topo.pp._embedding import in_memory
 
 COLUMNS = {
@@ -29,7 +29,7 @@ def split_markers(
     adata: AnnData,
     *,
     n_genes: int = 10,
-    method: str = "t-test",
+    method: Method = "t-test",
     layer: str | None = None,
     use_raw: bool | None = None,
     max_cells: int = 1000,
@@ -41,7 +41,7 @@ def split_markers(
 ) -> AnnData | None:
     """Rank the genes that separate the two sides of each split.
 
-    Each split is one call of :func:`scanpy.tl.rank_genes_groups`, which expects logarithmised data.
+    The figures are those of :func:`scanpy.tl.rank_genes_groups`, and need logarithmised data.
     The sides were chosen from the same data, so take the p-values as a ranking and not as a test.
     :func:`~sc_topo.pl.tec_tree` then writes the best genes on the branches.
 
@@ -74,7 +74,7 @@ def split_markers(
     """
     check_count("n_genes", n_genes)
     check_count("max_cells", max_cells, 2)
-    if method not in ("t-test", "t-test_overestim_var", "wilcoxon"):
+    if method not in get_args(Method):
         raise ValueError(f"method must be a t-test or 'wilcoxon'; got {method!r}.")
     target = f"{key}_markers" if key_added is None else key_added
     check_free(adata, target, replaces={"table"})
@@ -85,31 +85,21 @@ def split_markers(
     inside, rng = np.flatnonzero(tree.clubs >= 0), np.random.default_rng(random_state)
     cells, starts, stops = sort_cells(tree.hierarchy.children, tree.clubs[inside])
     splits = clusters.nodes[len(clusters.names) :][::-1]
-    rows = []
+    rows, log_base = [], adata.uns.get("log1p", {}).get("base") or np.e
     for node in progress(splits, total=len(splits), label="markers", unit="split"):
         sides = tree.hierarchy.children[node - tree.hierarchy.n_clubs]
         if tree.hierarchy.sizes[sides].min() < 2:
             continue
-        first, second = (
-            inside[rng.permutation(cells[starts[side] : stops[side]])[:max_cells]] for side in sides
-        )
-        ranked = _rank(matrix, first, second, method, adata.uns.get("log1p"))
-        for side, sign, best in (
-            (sides[0], 1, ranked[:n_genes]),
-            (sides[1], -1, ranked[::-1][:n_genes]),
-        ):
+        drawn = (rng.permutation(cells[starts[side] : stops[side]])[:max_cells] for side in sides)
+        # Sorted, as a matrix on disk needs.
+        first, second = (in_memory(matrix[np.sort(inside[each])]) for each in drawn)
+        score, change, pvalue = contrast(first, second, method, log_base)
+        for side, sign in zip(sides, (1, -1), strict=True):
+            about = node, side, tree.hierarchy.sizes[side]
             rows += [
-                (
-                    node,
-                    side,
-                    tree.hierarchy.sizes[side],
-                    genes[int(gene)],
-                    sign * score,
-                    sign * change,
-                    p,
-                )
-                for gene, score, change, p in best
-                if sign * score > 0
+                (*about, genes[gene], sign * score[gene], sign * change[gene], pvalue[gene])
+                for gene in np.argsort(-sign * score, kind="stable")[:n_genes]
+                if sign * score[gene] > 0
             ]
 
     recorded = params(
@@ -128,25 +118,15 @@ def split_markers(
     return adata if copy else None
 
 
-def _expression(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[Any, pd.Index]:
+def _expression(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[Any, list[str]]:
     if use_raw and (adata.raw is None or layer is not None):
         raise ValueError("use_raw=True needs adata.raw, and no layer.")
     source = adata.raw if use_raw else adata
     matrix = source.X if layer is None else lookup(adata, "layers", layer)
     if matrix is None or not source.n_vars:
         raise ValueError("adata has no expression values to rank. Pass a layer, or set X.")
-    return matrix, source.var_names
-
-
-def _rank(matrix: Any, first: Ints, second: Ints, method: str, log1p: Any) -> np.recarray:
-    """Return each gene's position, score, fold change and p-value, highest in `first` first."""
-    import scanpy as sc
-
-    cells = np.union1d(first, second)  # sorted, as a matrix on disk needs
-    pair = AnnData(in_memory(matrix[cells]), uns={"log1p": log1p} if log1p else None)
-    pair.obs["side"] = pd.Categorical(np.where(np.isin(cells, first), "first", "second"))
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # genes at 0 in both
-        sc.tl.rank_genes_groups(pair, "side", groups=["first"], reference="second", method=method)
-    found = pair.uns["rank_genes_groups"]
-    fields = ("names", "scores", "logfoldchanges", "pvals_adj")
-    return np.rec.fromarrays([found[field]["first"] for field in fields])
+    sample = in_memory(matrix[:10])
+    sample = sample.data if sparse.issparse(sample) else sample
+    if (sample % 1 == 0).all() and sample.max(initial=0) > 1:
+        log.warning("These look like raw counts. Marker genes need sc.pp.log1p first.")
+    return matrix, source.var_names.tolist()

@@ -1,17 +1,21 @@
 """The Gaussian dense graph, exp(-d²/σ²), and its sums over the nodes of a tree."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
 from sc_topo._logging import progress
 from sc_topo.core.cells.graph import sample_edges
 from sc_topo.core.cells.tree import node_sums, sort_cells, spans
+from sc_topo.core.parallel import one_blas_thread, thread_map
 from sc_topo.core.types import Floats, Floats32, Ints, Ints32
 
 SAMPLE = 2048
 BLOCK = 2**21  # entries held at once
 BALANCING_STEPS = 20
+SINGLE_PRECISION_REACH = 5  # in σ from the mean, within which float32 errs by about 1e-5 at most
 
 
 def default_sigma(points: Floats32, graph: sparse.csr_matrix) -> float:
@@ -28,27 +32,37 @@ def default_sigma(points: Floats32, graph: sparse.csr_matrix) -> float:
     return float(np.sqrt(1.2 * max(variance - noise, 0.1 * variance))) or 1.0
 
 
-def gaussian(one: Floats, other: Floats, sigma: float) -> Floats:
+def in_widths(points: Floats32, sigma: float) -> Floats:
+    """Return the points in units of σ from their mean, as `gaussian` takes them."""
+    scaled: Floats = (points - points.mean(axis=0, dtype=float)) / sigma
+    return scaled
+
+
+def gaussian(one: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
     """Return the weights between two sets of points."""
-    origin = one.mean(axis=0)
-    one, other = (one - origin) / sigma, (other - origin) / sigma
-    exponents: Floats = one @ (2 * other.T)
+    exponents: NDArray[Any] = (2 * one) @ other.T
     exponents -= np.einsum("ij,ij->i", one, one)[:, None]
     exponents -= np.einsum("ij,ij->i", other, other)
-    return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+    np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
+    return exponents
 
 
-def affinity(points: Floats32, sigma: float) -> Floats32:
+def affinity(points: Floats32, sigma: float, workers: int) -> Floats32:
     """Return the whole dense graph, with no self-loops."""
-    size = len(points)
-    matrix, exact = np.empty((size, size), np.float32), points.astype(np.float64)
-    step = max(128, points.shape[1] // 2)  # each block shifts all the points again
-    for start in range(0, size, step):
+    size, step = len(points), max(128, points.shape[1] // 4)
+    matrix, scaled = np.empty((size, size), np.float32), in_widths(points, sigma)
+    near = np.einsum("ij,ij->i", scaled, scaled).max() < SINGLE_PRECISION_REACH**2
+    places = scaled.astype(np.float32) if near else scaled
+
+    def fill(start: int) -> None:
         rows = slice(start, start + step)
-        block = gaussian(exact[rows], exact[start:], sigma).astype(np.float32)
+        block = gaussian(places[rows], places[start:])
         corner = np.triu(block[:, :step], 1)
         block[:, :step] = corner + corner.T
         matrix[rows, start:], matrix[start:, rows] = block, block.T
+
+    with one_blas_thread():
+        list(thread_map(fill, range(0, size, step), workers))
     return matrix
 
 
@@ -62,7 +76,10 @@ def balanced_sums(
     """
     starts, stops = spans(children, np.ones(len(sizes)))
     order = np.argsort(starts[: len(sizes)])
-    weights = np.exp(-cdist(centres[order], centres[order], "sqeuclidean") / sigma**2)
+    places = in_widths(centres[order], sigma)
+    with one_blas_thread():
+        weights = gaussian(places, places)
+    np.fill_diagonal(weights, 1)
     scale = np.ones(len(sizes))
     for _ in range(BALANCING_STEPS):
         scale = np.sqrt(scale * sizes[order] / np.einsum("ij,j->i", weights, scale))
@@ -77,7 +94,7 @@ def exact_sums(
     """Return each node's inner weight and volume in the dense graph, a block at a time."""
     leaves = len(children) + 1
     cells, starts, stops = sort_cells(children, leaf_of_cell)
-    ordered, degrees = points[cells].astype(np.float64), np.zeros(len(cells))
+    ordered, degrees = in_widths(points[cells], sigma), np.zeros(len(cells))
     # Each pair of cells lies in one leaf, or across one split.
     pairs = np.concatenate([np.arange(leaves).repeat(2).reshape(-1, 2), children])
     added = np.zeros(len(pairs))
@@ -86,7 +103,7 @@ def exact_sums(
         step = 1 + BLOCK // (stops[other] - starts[other])
         for start in range(starts[one], stops[one], step):
             rows = slice(start, min(start + step, stops[one]))
-            block = gaussian(ordered[rows], ordered[columns], sigma)
+            block = gaussian(ordered[rows], ordered[columns])
             if one == other:
                 np.fill_diagonal(block[:, start - starts[one] :], 0)
             else:

@@ -29,9 +29,7 @@ def row_blocks(indptr: Ints) -> list[tuple[int, int]]:
     return list(pairwise(sorted({0, *cuts.tolist(), len(indptr) - 1})))
 
 
-def as_graph(
-    matrix: Any, name: str = "The graph", workers: int = 1, *, rescale: bool = True
-) -> Graph:
+def as_graph(matrix: Any, name: str = "The graph", workers: int = 1) -> Graph:
     """Check a square matrix and return its graph.
 
     Self-loops are dropped, and a directed graph is averaged with its transpose. Rescaling the
@@ -39,14 +37,7 @@ def as_graph(
     """
     matrix = sparse.csr_matrix(matrix)
     weights = matrix.data
-    if weights.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold real numbers, not {weights.dtype}.")
-    lowest, highest = (weights.min(), weights.max()) if len(weights) else (1, 1)
-    if not np.isfinite([lowest, highest]).all():
-        raise ValueError(f"{name} has NaN or infinite weights. Remove those edges or rebuild it.")
-    if lowest < 0:
-        raise ValueError(f"{name} has negative weights. Weights must be similarities, 0 or more.")
-    if rescale and highest not in (0, 1):
+    if (highest := _check_weights(weights, name)) not in (0, 1):
         weights = weights / np.float64(highest)
     size = matrix.shape[0]
     graph = Graph(
@@ -67,7 +58,61 @@ def as_graph(
     upper = sparse.triu((matrix + matrix.T) / 2, 1, format="csr")
     upper.data[upper.data < 1e-30] = 0  # these would underflow in float32
     upper.eliminate_zeros()
-    return as_graph(upper + upper.T, name, workers, rescale=rescale)
+    return as_graph(upper + upper.T, name, workers)
+
+
+def _check_weights(weights: Any, name: str) -> Any:
+    """Refuse weights that are not similarities, and return the largest."""
+    if weights.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {weights.dtype}.")
+    lowest, highest = (weights.min(), weights.max()) if len(weights) else (1, 1)
+    if not np.isfinite([lowest, highest]).all():
+        raise ValueError(f"{name} has NaN or infinite weights. Remove those edges or rebuild it.")
+    if lowest < 0:
+        raise ValueError(f"{name} has negative weights. Weights must be similarities, 0 or more.")
+    return highest
+
+
+def part_sums(matrix: Any, labels: Ints32, workers: int) -> tuple[Floats, Floats]:
+    """Return each part's inner weight and volume, with the matrix read as by `as_graph`."""
+    matrix = matrix.tocsr() if sparse.issparse(matrix) else sparse.csr_matrix(matrix)
+    _check_weights(matrix.data, "The graph")
+    weights = matrix.data if matrix.dtype == np.float32 else matrix.data.astype(float, copy=False)
+    count = int(labels.max()) + 1
+
+    def add_block(rows: tuple[int, int]) -> Floats:
+        sums = np.zeros((2, count))
+        _add_edges(matrix.indptr, matrix.indices, weights, *rows, labels, *sums)
+        return sums
+
+    inner, crossing = sum(
+        thread_map(add_block, row_blocks(matrix.indptr), workers), np.zeros((2, 1))
+    )
+    return inner, inner + crossing / 2
+
+
+@lean_kernel
+def _add_edges(
+    indptr: Any,
+    indices: Any,
+    weights: Any,
+    first: int,
+    stop: int,
+    labels: Ints32,
+    inner: Floats,
+    crossing: Floats,
+) -> None:
+    for row in range(first, stop):
+        home, at_home, away = labels[row], 0.0, 0.0
+        for edge in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            column = np.uint32(indices[edge])
+            if labels[column] != home:
+                away += weights[edge]
+                crossing[np.uint32(labels[column])] += weights[edge]
+            elif column != row:
+                at_home += weights[edge]
+        inner[home] += at_home
+        crossing[home] += away
 
 
 def to_matrix(graph: Graph) -> sparse.csr_matrix:

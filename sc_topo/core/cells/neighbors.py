@@ -9,19 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from sc_topo._logging import progress
 from sc_topo.core.cells.graph import group, part_means, renumber
 from sc_topo.core.jit import lean_kernel
-from sc_topo.core.parallel import thread_map
+from sc_topo.core.parallel import one_blas_thread, thread_map
 from sc_topo.core.types import Floats, Floats32, Ints, Ints32
 
 EXACT_WORK = 10_000**2 * 50  # pairs times dimensions, up to which every list is searched
 RECALL = 0.985  # on a sample of cells, which sets how many lists are searched
 SAMPLE = 256
 CELLS_PER_TASK = 4096
-BLOCK = 2**18  # distances held at once
+# K-means cannot divide identical cells. A list this many times too long drops the needless ones.
+CROWDED = 8
+BLOCK = 2**17  # distances held at once
+# A candidate is one integer, which sorts by distance: the square's bits, then the cell's number.
+NOTHING = np.int64(np.float32(np.inf).view(np.int32)) << 32
 
 
 class Index(NamedTuple):
@@ -39,20 +42,22 @@ def nearest_neighbors(points: Floats32, k: int, workers: int) -> tuple[Ints32, F
     size = len(points)
     neighbors, distances = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
     rng = np.random.default_rng(0)
-    with threadpool_limits(1, "blas"):
-        index, list_of_cell = _build_index(points, rng, workers)
+    with one_blas_thread():
+        index, list_of_cell = _build_index(points, k, rng, workers)
         probes = len(index.centres)
         if not _is_small(points):
             sample = rng.choice(size, SAMPLE, replace=False).astype(np.int32)
             found = list_of_cell[_search(index, points, sample, k, probes)[0]]
             ranks = _list_scores(index.centres, points[sample]).argsort(axis=1).argsort(axis=1)
             needed = np.take_along_axis(ranks, found, axis=1)
-            probes = min(probes, max(int(np.quantile(needed, RECALL)) + 1, 4))
+            # What an exact search of fewer cells may cost is spent here too.
+            affordable = int(probes * EXACT_WORK / _exact_work(points))
+            probes = min(probes, max(int(np.quantile(needed, RECALL)) + 1, affordable, 4))
 
         def search(cells: Ints32) -> None:
             neighbors[cells], distances[cells] = _search(index, points, cells, k, probes)
 
-        tasks = np.array_split(index.cells, math.ceil(size / CELLS_PER_TASK))
+        tasks = np.array_split(group(list_of_cell)[0], 2 * math.ceil(size / (2 * CELLS_PER_TASK)))
         list(progress(thread_map(search, tasks, workers), total=len(tasks), label="neighbours"))
     return neighbors, distances
 
@@ -71,8 +76,12 @@ def rank_weights(neighbors: Ints32) -> sparse.csr_matrix:
     return directed + directed.T
 
 
+def _exact_work(points: Floats32) -> int:
+    return int(len(points) ** 2 * max(points.shape[1], 50))
+
+
 def _is_small(points: Floats32) -> bool:
-    return len(points) <= 4 * SAMPLE or len(points) ** 2 * max(points.shape[1], 50) <= EXACT_WORK
+    return len(points) <= 4 * SAMPLE or _exact_work(points) <= EXACT_WORK
 
 
 def _list_scores(centres: Floats32, points: Floats32) -> Floats32:
@@ -86,13 +95,15 @@ def _list_scores(centres: Floats32, points: Floats32) -> Floats32:
 
 def nearest_of(centres: Floats32, points: Floats32, workers: int = 1) -> Ints32:
     """Return the centre that is nearest to each point."""
-    step = 1 + 8 * BLOCK // len(centres)
+    step = 1 + 4 * BLOCK // len(centres)
     chunks = (points[start : start + step] for start in range(0, len(points), step))
     nearest = thread_map(lambda chunk: _list_scores(centres, chunk).argmin(axis=1), chunks, workers)
     return np.concatenate(list(nearest), dtype=np.int32)
 
 
-def _build_index(points: Floats32, rng: np.random.Generator, workers: int) -> tuple[Index, Ints32]:
+def _build_index(
+    points: Floats32, k: int, rng: np.random.Generator, workers: int
+) -> tuple[Index, Ints32]:
     def assign(centres: Floats32, points: Floats32) -> tuple[Floats32, Ints32]:
         labels = renumber(nearest_of(centres, points, workers))
         return part_means(points, labels), labels
@@ -106,38 +117,85 @@ def _build_index(points: Floats32, rng: np.random.Generator, workers: int) -> tu
     for _ in range(6):
         centres = assign(centres, sample)[0]
     centres, labels = assign(centres, points)
-    cells, starts = group(labels)
+    listed = np.ones(size, bool)
+    for crowded in np.flatnonzero(np.bincount(labels) > CROWDED * length):
+        listed[labels == crowded] = _earlier_copies(points[labels == crowded]) <= k
+    order, starts = group(labels[listed])
+    cells = np.flatnonzero(listed).astype(np.int32)[order]
     offsets = points[cells]
     for centre, start, stop in zip(centres, starts, starts[1:], strict=False):
         offsets[start:stop] -= centre
     return Index(centres, starts, cells, offsets, np.einsum("ij,ij->i", offsets, offsets)), labels
 
 
+def _earlier_copies(points: Floats32) -> Ints:
+    """Count the earlier points that equal each one."""
+    rows = np.ascontiguousarray(points).view(f"V{points[0].nbytes}").ravel()
+    kinds = np.unique(rows, return_inverse=True)[1].astype(np.int32)
+    order, starts = group(kinds)
+    copies: Ints = np.argsort(order) - starts[kinds]
+    return copies
+
+
 def _search(
     index: Index, points: Floats32, cells: Ints32, k: int, probes: int
 ) -> tuple[Ints32, Floats32]:
     queries, lists = points[cells], len(index.centres)
-    found = np.zeros((len(cells), k), np.int32)
-    squares = np.full((len(cells), k), np.inf, np.float32)
-    nearest = np.argpartition(_list_scores(index.centres, queries), probes - 1, axis=1)[:, :probes]
-    visits, starts = group(nearest.ravel().astype(np.int32))
+    best = np.full((len(cells), k), NOTHING)
+    visitors, starts = _visits(_list_scores(index.centres, queries), probes)
+    shifted, norms = np.empty_like(queries), np.empty(len(cells), np.float32)
     # The busiest lists hold most neighbours, and meeting those first saves later insertions.
     for visited in np.argsort(-np.diff(starts), kind="stable")[: np.count_nonzero(np.diff(starts))]:
         members = slice(index.starts[visited], index.starts[visited + 1])
-        offsets, step = index.offsets[members], 1 + BLOCK // (members.stop - members.start)
-        for first in range(starts[visited], starts[visited + 1], step):
-            rows = visits[first : min(first + step, starts[visited + 1])] // probes
-            shifted = queries[rows] - index.centres[visited]
-            products = shifted @ offsets.T
-            norms = np.einsum("ij,ij->i", shifted, shifted), index.norms[members]
-            _keep_nearest(products, norms, rows, cells, index.cells[members], found, squares)
-    short = np.isinf(squares[:, -1])
+        own = visitors[starts[visited] : starts[visited + 1]]
+        step = max(points.shape[1] // 4, 1 + BLOCK // (members.stop - members.start))
+        for first in range(0, len(own), step):
+            rows = own[first : first + step]
+            _shift(queries, rows, index.centres[visited], shifted, norms)
+            products = shifted[: len(rows)] @ index.offsets[members].T
+            both_norms = norms, index.norms[members]
+            _keep_nearest(products, both_norms, rows, cells, index.cells[members], best)
+    found, squares = best.astype(np.int32), np.empty(best.shape, np.float32)
+    short = best[:, -1] == NOTHING
     if short.any() and probes < lists:  # their lists held fewer than k cells
         found[short] = _search(index, points, cells[short], k, lists)[0]
-    for column in range(k):  # exact, which the products are not
-        steps = points[found[:, column]] - queries
-        squares[:, column] = np.einsum("ij,ij->i", steps, steps)
+    _measure(points, cells, found, squares)
     return found, np.sqrt(squares)
+
+
+def _visits(scores: Floats32, probes: int) -> tuple[Ints32, Ints]:
+    """Return the rows that visit each list, and where each list's begin."""
+    # Partitioning values is vectorised, and takes a fifth of the time that `argpartition` does.
+    cutoffs = np.partition(scores, probes - 1, axis=1)[:, probes - 1, None]
+    rows, lists = np.divmod(np.flatnonzero(scores <= cutoffs).astype(np.int32), scores.shape[1])
+    order, starts = group(lists)
+    return rows[order], starts
+
+
+@lean_kernel
+def _shift(
+    queries: Floats32, rows: Ints32, centre: Floats32, shifted: Floats32, norms: Floats32
+) -> None:
+    """Gather rows as offsets from a centre, times -2, and note the offsets' squared lengths."""
+    for at in range(len(rows)):
+        row, norm = rows[at], np.float32(0)
+        for axis in range(len(centre)):
+            step = queries[row, axis] - centre[axis]
+            shifted[at, axis] = np.float32(-2) * step
+            norm += step * step
+        norms[at] = norm
+
+
+@lean_kernel
+def _measure(points: Floats32, cells: Ints32, found: Ints32, squares: Floats32) -> None:
+    """Compute the squared distances again, since the products lose digits."""
+    for row in range(len(cells)):
+        for column in range(found.shape[1]):
+            cell, other, square = cells[row], found[row, column], np.float32(0)
+            for axis in range(points.shape[1]):
+                step = points[other, axis] - points[cell, axis]
+                square += step * step
+            squares[row, column] = square
 
 
 @lean_kernel
@@ -147,24 +205,20 @@ def _keep_nearest(
     rows: Ints32,
     cells: Ints32,
     members: Ints32,
-    found: Ints32,
-    squares: Floats32,
+    best: Ints,
 ) -> None:
     query_norms, member_norms = norms
-    last = found.shape[1] - 1
     for query in range(len(rows)):
-        row, own = rows[query], query_norms[query]
-        limit, closer = squares[row, last], 0
+        line, kept, own = products[query], best[rows[query]], query_norms[query]
+        limit = np.int32(kept[-1] >> 32).view(np.float32)
+        closer = 0
         for member in range(len(members)):  # this vectorises, and most lists offer nothing
-            product = products[query, member]
-            products[query, member] = square = own + member_norms[member] - (product + product)
+            line[member] = square = abs(line[member] + member_norms[member] + own)
             closer += square < limit
         for member in range(len(members) if closer else 0):
-            square = products[query, member]
-            if square < limit and members[member] != cells[row]:
-                at = last
-                while at and squares[row, at - 1] > square:
-                    squares[row, at], found[row, at] = squares[row, at - 1], found[row, at - 1]
-                    at -= 1
-                squares[row, at], found[row, at] = square, members[member]
-                limit = squares[row, last]
+            if line[member] < limit and members[member] != cells[rows[query]]:
+                new = np.int64(np.float32(line[member]).view(np.int32)) << 32 | members[member]
+                for at in range(len(kept) - 1, 0, -1):  # an insertion without branches
+                    kept[at] = max(kept[at - 1], min(kept[at], new))
+                kept[0] = min(kept[0], new)
+                limit = np.int32(kept[-1] >> 32).view(np.float32)

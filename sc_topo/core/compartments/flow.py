@@ -1,14 +1,10 @@
 """Two communities from an operator's leading eigenvector, with the iteration for γ."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from functools import cache
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.linalg import ArpackNoConvergence, eigs, eigsh
-from threadpoolctl import ThreadpoolController
 
 from sc_topo.core.compartments.operators import (
     ON_EDGES,
@@ -20,6 +16,7 @@ from sc_topo.core.compartments.operators import (
     in_sums,
     linear_operator,
 )
+from sc_topo.core.parallel import one_blas_thread
 from sc_topo.core.types import Bools, Floats
 
 Gamma: TypeAlias = float | Literal["modularity"] | None
@@ -49,21 +46,7 @@ class Split(NamedTuple):
         return self.gammas[-1] if self.gammas else np.nan
 
 
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """ARPACK's products are too short to share out: on a busy machine, threads double its time."""
-    # If another thread has set the limit, leaving here must not make that limit last.
-    is_threaded = any(library["num_threads"] > 1 for library in _blas().info())
-    with _blas().limit(limits=1) if is_threaded else nullcontext():
-        yield
-
-
-@_one_blas_thread()
+@one_blas_thread()
 def split(graph: Graph, name: Operator, background: Product, gamma: Gamma) -> Split:
     """Score the bins by the leading eigenvector of an operator; masked bins get NaN."""
     gammas: list[float] = []
@@ -96,7 +79,7 @@ def is_isolated(values: NDArray[np.complex128], radius: float) -> Bools:
     return (np.abs(values.imag) < 1e-8) & (values.real > ISOLATION * radius)
 
 
-@_one_blas_thread()
+@one_blas_thread()
 def outer_spectrum(
     graph: Graph, name: Operator, background: Product, gamma: float, count: int
 ) -> NDArray[np.complex128]:
