@@ -1,15 +1,15 @@
 """How contacts fall off with distance."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
+from matplotlib.ticker import EngFormatter
 
 from sc_topo.core.compartments.profiles import decay_sums
 from sc_topo.core.types import Floats
 from sc_topo.hic._bins import bin_size, block_of, contact_matrix, max_distance, regions, select
 from sc_topo.hic._sides import usable_bins
-from sc_topo.pl._figure import finish, plain
+from sc_topo.pl._figure import finish, fit, new_axes, plain, plain_log_ticks
 
 
 def contact_decay(
@@ -66,19 +66,24 @@ def contact_decay(
     separation = size * np.sqrt(edges[:-1] * (edges[1:] - 1.0))[drawn]
     probability = contacts[drawn] / pairs[drawn]
 
-    ax = ax or plt.subplots(figsize=(4.5, 3.8), layout="constrained")[1]
+    is_new, ax = ax is None, ax or new_axes(3.8, 3.3)
     ax.loglog(separation, probability, ".-", color=color, label=plain(label) if label else None)
     if exponent is not None:
         _draw_slope(ax, separation, probability, exponent)
+    plain_log_ticks(ax.xaxis)
+    plain_log_ticks(ax.yaxis)
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlabel(f"separation s ({'bp' if size > 1 else 'bins'})")
     ax.set_ylabel("contacts per pair of bins, P(s)")
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False)
+    if is_new:
+        fit(ax)
     return finish(ax, show)
 
 
 def _draw_slope(ax: Axes, separation: Floats, probability: Floats, exponent: float) -> None:
-    label = f"$s^{{{-exponent:g}}}$"
+    label = f"slope {-exponent:g}"
     if label not in ax.get_legend_handles_labels()[1]:  # one guide serves every curve
         height = 2 * np.median(probability * separation**exponent)
         ax.loglog(separation, height * separation**-exponent, "--", color="0.4", lw=1, label=label)

@@ -22,7 +22,7 @@ from sc_topo.hic._domains import Domains, load_domains
 from sc_topo.hic._genome import base_pairs
 from sc_topo.hic._read_track import Track
 from sc_topo.hic._weights import Balance, region_weights
-from sc_topo.pl._figure import finish, plain
+from sc_topo.pl._figure import finish, fit, new_axes, plain, plain_log_ticks
 from sc_topo.pl._track_panels import draw_track, track_values
 
 #: Bins are merged until a side of the image has no more pixels than this.
@@ -118,10 +118,7 @@ def contacts(
     colours = plt.get_cmap(cmap)
 
     aspect = 1 if kind == "square" else max(depth / 2 / (high - low), 0.12)
-    if ax is None:
-        size = (_WIDTH[kind] + 1.5, _WIDTH[kind] * aspect + _TRACK_HEIGHT * len(panels) + 0.9)
-        ax = plt.subplots(figsize=size, layout="constrained")[1]
-        ax.set_anchor("N")
+    is_new, ax = ax is None, ax or new_axes(_WIDTH[kind], _WIDTH[kind] * aspect)
     # From (column, row) to the position along the diagonal and the distance from it.
     turn = Affine2D.from_values(0.5, 1, 0.5, -1, 0, 0) if kind == "triangle" else Affine2D()
     transform = turn + ax.transData
@@ -132,6 +129,7 @@ def contacts(
         extent=(low, image_end, image_end, low),
         transform=transform,
         interpolation="nearest",
+        interpolation_stage="data",  # colours only the pixels that are drawn
         aspect="auto",
     )
     _outline(ax, transform, ours, mirror=kind == "square" and compare is None)
@@ -161,6 +159,9 @@ def contacts(
     bottom.set_xlabel(plain(shown.chrom) if placed else "position")
     bar = ax.inset_axes((1.015, 0, 0.15 / _WIDTH[kind], 1))
     ax.figure.colorbar(drawn, cax=bar, label="contacts")
+    plain_log_ticks(bar.yaxis)
+    if is_new:
+        fit(ax)
     return finish(ax, show)
 
 

@@ -1,14 +1,12 @@
 """The entropy against the number of clusters."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from sc_topo._cell_tree import load_tree
 from sc_topo._slots import level_columns
-from sc_topo.pl._figure import finish
+from sc_topo.pl._figure import finish, fit, new_axes, plain_log_ticks
 
 NAMES = {
     "topology": "topology entropy",
@@ -41,15 +39,14 @@ def entropy(
         [adata.obs[c][tree.clubs >= 0].nunique() for c in level_columns(adata, key)], int
     )
     counts = counts[counts <= len(curve)]
-    if ax is None:
-        ax = plt.subplots(figsize=(4.5, 3.2), layout="constrained")[1]
+    is_new, ax = ax is None, ax or new_axes(3.8, 2.7)
     ax.plot(np.arange(1, len(curve) + 1), curve, color="0.3")
     ax.plot(counts, curve[counts - 1], "o", color="C0", label="levels")
     ax.axvline(chosen, color="C1", linestyle="--", label=f"auto mode: {chosen}")
     ax.set(xscale="log", xlabel="clusters", ylabel=NAMES[adata.uns[key]["params"]["objective"]])
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    plain_log_ticks(ax.xaxis)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)
+    if is_new:
+        fit(ax)
     return finish(ax, show)

@@ -1,6 +1,5 @@
 """The saddle plot of a compartment score."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -13,7 +12,7 @@ from sc_topo.hic._bins import block_of, contact_matrix, regions, require_far_con
 from sc_topo.hic._read_track import Track
 from sc_topo.hic._sides import usable_bins
 from sc_topo.hic._tracks import track_on_bins
-from sc_topo.pl._figure import finish, plain
+from sc_topo.pl._figure import finish, fit, new_axes, plain
 
 MAX_GROUPS = 200
 CORNER = 0.2
@@ -71,7 +70,7 @@ def saddle(
         enrichment = np.log2(ratios / pairs)
     limit = max(np.abs(enrichment[np.isfinite(enrichment)]).max(), 0.1)
 
-    ax = ax or plt.subplots(figsize=(4.6, 3.8), layout="constrained")[1]
+    is_new, ax = ax is None, ax or new_axes(3, 3)
     image = ax.imshow(
         np.where(np.isneginf(enrichment), -limit, enrichment),
         "RdBu_r",
@@ -79,10 +78,13 @@ def saddle(
         vmax=limit,
         extent=(0, 1, 1, 0),
     )
-    ax.figure.colorbar(image, ax=ax, label="log$_2$ observed / expected", shrink=0.8)
+    bar = ax.inset_axes((1.05, 0.1, 0.04, 0.8)) if is_new else None
+    ax.figure.colorbar(image, bar, ax, label="log2 observed / expected")
     name = f"quantile of {plain(key) if isinstance(key, str) and key in bins.obs else 'the track'}"
     ax.set(xlabel=name, ylabel=name, title=f"strength {_strength(ratios, pairs):.2f}")
     ax.grid(visible=False)
+    if is_new:
+        fit(ax)
     return finish(ax, show)
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
@@ -16,7 +15,7 @@ from sc_topo.hic._bins import block_of, contact_matrix, select
 from sc_topo.hic._flow_regions import FlowOptions
 from sc_topo.hic._genome import listing, match_chroms
 from sc_topo.hic._sides import usable_bins
-from sc_topo.pl._figure import finish, plain
+from sc_topo.pl._figure import finish, fit, new_axes, plain
 
 DEFAULT_COUNT = 40
 
@@ -69,7 +68,7 @@ def spectrum(
     else:
         values = _computed(bins, stored, row, n_eigenvalues or DEFAULT_COUNT)
 
-    ax = ax or plt.subplots(figsize=(5, 3.8), layout="constrained")[1]
+    is_new, ax = ax is None, ax or new_axes(4.3, 3.1)
     radius = row["bulk_radius"]
     isolated = is_isolated(values, radius)
     ax.axhline(0, color="0.85", lw=0.8, zorder=0)
@@ -86,6 +85,8 @@ def spectrum(
     gamma = "" if np.isnan(row["gamma"]) else f", γ = {row['gamma']:.2f}"
     ax.set(xlabel="Re λ", ylabel="Im λ", title=plain(row["name"]) + gamma)
     ax.grid(visible=False)
+    if is_new:
+        fit(ax)
     return finish(ax, show)
 
 

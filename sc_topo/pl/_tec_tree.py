@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from anndata import AnnData
@@ -15,7 +14,7 @@ from sc_topo._cell_tree import CellTree, Clusters, load_clusters
 from sc_topo._slots import level_columns
 from sc_topo.core.cells.tree import depths, layout
 from sc_topo.core.types import Floats
-from sc_topo.pl._figure import finish, plain
+from sc_topo.pl._figure import finish, fit, new_axes, plain
 from sc_topo.pl._palettes import Palette, label_colors
 
 MAX_LEAVES = 500
@@ -85,12 +84,12 @@ def tec_tree(
     colors = label_colors(adata, str(color) if is_share else groupby, palette)
     markers = _marker_texts(adata, key, n_markers) if count <= MAX_ANNOTATED else {}
 
+    is_new = ax is None
     if ax is None:
         width, row = 5.5, 0.3 if count <= MAX_ANNOTATED else 0.15
         if markers:
             width, row = max(4, 0.8 * depths(clusters.children).max()), 0.25 + 0.13 * n_markers
-        size = 1.4 * width + 3 if is_share else width + 1.5, max(2.8, 1.2 + row * count)
-        ax = plt.subplots(figsize=size, layout="constrained")[1]
+        ax = new_axes(width * (sum(BAR) if is_share else 1), max(2.2, 0.5 + row * count))
     x, y = _draw_branches(ax, tree, clusters, markers)
     sizes = tree.hierarchy.sizes[clusters.nodes[:count]]
     dots: dict[str, Any] = {"s": 12 + (170 if count <= MAX_ANNOTATED else 50) * sizes / sizes.max()}
@@ -99,22 +98,25 @@ def tec_tree(
     if values is None:
         dots["c"] = [colors[name] for name in clusters.names]
     elif is_share:
-        table = values.groupby(cluster_of_cell, observed=False).value_counts().unstack(fill_value=0)
-        shares = table.reindex(clusters.names, columns=list(colors), fill_value=0).to_numpy(float)
-        _draw_shares(ax, shares / sizes[:, None], y[:count], list(colors.values()))
+        pairs = np.array([cluster_of_cell.codes, pd.Categorical(values).codes], np.int64)
+        pairs = pairs[:, (pairs >= 0).all(axis=0)]
+        cells = np.bincount(pairs[0] * len(colors) + pairs[1], minlength=count * len(colors))
+        shares = cells.reshape(count, -1) / sizes[:, None]
+        _draw_shares(ax, shares, y[:count], list(colors.values()))
         handles = [Patch(color=shade, label=plain(label)) for label, shade in colors.items()]
         dots["c"] = "0.55"
     else:
         dots |= {"c": values.groupby(cluster_of_cell, observed=False).mean(), "cmap": cmap}
     leaves = ax.scatter(x[:count], y[:count], edgecolors="0.2", linewidths=0.5, zorder=3, **dots)
+    inches = 0.075 * (10 + max(len(str(name)) for name in clusters.names))
+    beside = ax.transAxes + ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans)
     if values is not None and not is_share:
-        shrink = min(0.8, 8 / count)
-        ax.figure.colorbar(leaves, ax=ax, label=f"mean {plain(color)}", shrink=shrink, aspect=12)
+        height = min(0.8, 8 / count)
+        bar = ax.inset_axes((1.02, (1 - height) / 2, 0.025, height), transform=beside)
+        ax.figure.colorbar(leaves, bar, label=f"mean {plain(color)}")
     if handles:
         options = {"title": plain(color), "frameon": False, "fontsize": 8, "title_fontsize": 9}
         columns = 1 + len(handles) // max(12, count)
-        inches = 0.075 * (10 + max(len(str(name)) for name in clusters.names))
-        beside = ax.transAxes + ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans)
         ax.legend(
             handles=handles,
             loc="upper left",
@@ -132,6 +134,8 @@ def tec_tree(
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.spines["bottom"].set_bounds(0, 1)
     ax.grid(visible=False)
+    if is_new:
+        fit(ax)
     return finish(ax, show)
 
 
