@@ -15,6 +15,7 @@ import warnings
 from functools import cached_property
 from pathlib import Path
 
+import bioframe
 import cooler
 import cooltools
 import matplotlib.pyplot as plt
@@ -82,6 +83,8 @@ class Inputs:
         self.clr, self.domains = cooler.Cooler(self.cool), self.bins.uns["tec_o"]["domains"]
         self.track = self.bins.obs[["chrom", "start", "end"]].assign(value=self.bins.obs["gc"])
         self.track = self.track.astype({"chrom": str}).reset_index(drop=True)
+        self.top = self.domains.query("level == 1").iloc[:, :3].astype({"chrom": str})
+        self.rng = np.random.default_rng(0)
 
     @cached_property
     def table(self):
@@ -128,6 +131,10 @@ PEERS = {
     "`sc.tl.leiden`": leiden,
     "`sc.tl.dendrogram`": lambda x: sc.tl.dendrogram(x.cells, "tec_u", key_added="peer"),
     "`sc.tl.rank_genes_groups`": lambda x: sc.tl.rank_genes_groups(x.cells, "tec_u"),
+    "the same in scanpy": lambda x: sc.tl.rank_genes_groups(x.cells, "tec_u", method="wilcoxon"),
+    "`bioframe.overlap`": lambda x: bioframe.overlap(x.top, x.top, "inner", return_overlap=True),
+    "`bioframe.count_overlaps`": lambda x: bioframe.count_overlaps(x.top, x.track[::3]),
+    "floor: 1,000 shuffles": lambda x: [x.rng.permutation(10 * len(x.top)) for _ in range(1000)],
     "`sc.metrics.morans_i`": lambda x: sc.metrics.morans_i(
         x.cells.obsp["tec_weights"], x.cells.obsm["X_pca"][:, 0]
     ),
@@ -180,6 +187,10 @@ CASES = {
         "`sc.tl.dendrogram`",
     ),
     "tl.split_markers": (lambda x: st.tl.split_markers(x.cells), "`sc.tl.rank_genes_groups`"),
+    "tl.split_markers, Wilcoxon": (
+        lambda x: st.tl.split_markers(x.cells, method="wilcoxon"),
+        "the same in scanpy",
+    ),
     "tl.compare, of two": (
         lambda x: st.tl.compare(x.cells, reference="label", methods=["tec_u", "leiden"]),
         "`sc.tl.leiden`",
@@ -238,11 +249,11 @@ CASES = {
     ),
     "metrics.overlapping_ratio": (
         lambda x: st.metrics.overlapping_ratio(x.bins, x.bins),
-        "floor: one `groupby`",
+        "`bioframe.overlap`",
     ),
     "metrics.weighted_similarity": (
         lambda x: st.metrics.weighted_similarity(x.bins, x.bins),
-        "floor: one `groupby`",
+        "`bioframe.overlap`",
     ),
     "metrics.contact_density": (
         lambda x: st.metrics.contact_density(x.bins),
@@ -250,11 +261,11 @@ CASES = {
     ),
     "metrics.boundary_enrichment": (
         lambda x: st.metrics.boundary_enrichment(x.bins, x.track[::3]),
-        "floor: one `groupby`",
+        "`bioframe.count_overlaps`",
     ),
     "metrics.histone_enrichment": (
         lambda x: st.metrics.histone_enrichment(x.bins, x.track, x.track[::2]),
-        "floor: one `groupby`",
+        "floor: 1,000 shuffles",
     ),
     "metrics.domain_profile": (
         lambda x: st.metrics.domain_profile(x.bins, "gc"),

@@ -22,7 +22,8 @@ def random_intervals(rng):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_agreement_matches_dense_formulas(seed):
+def test_agreement_matches_dense_formulas(seed, monkeypatch):
+    monkeypatch.setattr("sc_topo.metrics._agreement.DOMAINS_AT_ONCE", 1 + seed)
     rng = np.random.default_rng(seed)
     one, other = random_intervals(rng), random_intervals(rng)
     shared = np.array(

@@ -1,7 +1,19 @@
-"""`python -m sc_topo.cli`."""
+"""`sc-topo`, or `python -m sc_topo.cli`."""
 
+import gc
 import sys
 
 from sc_topo.cli import main
 
-sys.exit(main())
+
+def run() -> None:
+    """Run the command as a process of its own."""
+    # The libraries make half a million lasting objects, and collecting among them takes a second.
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    run()

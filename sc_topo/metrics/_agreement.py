@@ -2,13 +2,15 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
-from sc_topo.core.types import Floats
+from sc_topo.core.types import Floats, Ints32
 from sc_topo.hic._bins import UNPLACED
 from sc_topo.hic._domains import Domains, load_domains
 from sc_topo.hic._genome import chrom_key, listing
 from sc_topo.hic._intervals import overlaps
+
+DOMAINS_AT_ONCE = 800
 
 
 def overlapping_ratio(one: Domains, other: Domains, *, level: int | None = 1) -> float:
@@ -37,11 +39,13 @@ def overlapping_ratio(one: Domains, other: Domains, *, level: int | None = 1) ->
     0.75
     """
     shared, lengths, other_lengths = _overlaps(one, other, level)
-    # Every domain gets a spare partner, so that a full matching exists; the matcher takes no zeros.
-    edges = sparse.hstack([shared, sparse.eye_array(len(lengths))], format="csr")
-    edges.data[edges.indices < len(other_lengths)] += 1
-    rows, columns = min_weight_full_bipartite_matching(edges, maximize=True)
-    matched = edges[rows, columns].sum() - len(lengths)
+    # The matcher's time grows with the square of its input, so it gets a few components at once.
+    links = sparse.block_array([[None, shared], [shared.T, None]])
+    component = connected_components(links, directed=False)[1]
+    batch = np.bincount(component).cumsum()[component[shared.row]] // DOMAINS_AT_ONCE
+    order = np.argsort(batch, kind="stable")
+    batches = np.split(order, np.flatnonzero(np.diff(batch[order])) + 1) if shared.nnz else []
+    matched = sum(_best_match(shared.row[k], shared.col[k], shared.data[k]) for k in batches)
     return float(2 * matched / (lengths.sum() + other_lengths.sum()))
 
 
@@ -67,6 +71,18 @@ def weighted_similarity(one: Domains, other: Domains, *, level: int | None = 1) 
     similarity = shared.data / np.sqrt(lengths[shared.row] * other_lengths[shared.col])
     np.maximum.at(best, shared.col, similarity)
     return float(np.average(best, weights=other_lengths))
+
+
+def _best_match(rows: Ints32, columns: Ints32, shared: Floats) -> float:
+    """Return the most length that pairs can share, if no domain is in two of them."""
+    rows, columns = (
+        np.unique(side, return_inverse=True)[1].astype(np.int32) for side in (rows, columns)
+    )
+    # Every domain gets a spare partner, so that a full matching exists; the matcher takes no zeros.
+    own = np.arange(rows.max() + 1, dtype=np.int32)
+    places = np.append(rows, own), np.append(columns, columns.max() + 1 + own)
+    edges = sparse.csr_array((np.append(shared + 1, np.ones(len(own))), places))
+    return float(edges[min_weight_full_bipartite_matching(edges, maximize=True)].sum() - len(own))
 
 
 def _overlaps(

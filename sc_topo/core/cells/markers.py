@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy import sparse, stats
 
-from sc_topo.core.types import Floats
+from sc_topo.core.types import Floats, Ints
 
 Method: TypeAlias = Literal["t-test", "t-test_overestim_var", "wilcoxon"]
 
@@ -61,9 +61,8 @@ def _rank_sum_scores(first: Any, second: Any) -> Floats:
     """Return Wilcoxon's z, with no correction for ties."""
     (size, genes), other_size = first.shape, second.shape[0]
     step = max(1, RANKED_AT_ONCE * genes // max(1, first.size + second.size))
-    wins = [
-        _wins(first[:, at : at + step], second[:, at : at + step]) for at in range(0, genes, step)
-    ]
+    parts = (slice(start, start + step) for start in range(0, genes, step))
+    wins = [_wins(first[:, part], second[:, part]) for part in parts]
     pairs = size * other_size
     z: Floats = (np.concatenate(wins) - pairs / 2) / np.sqrt(pairs * (size + other_size + 1) / 12)
     return z
@@ -71,18 +70,22 @@ def _rank_sum_scores(first: Any, second: Any) -> Floats:
 
 def _wins(first: Any, second: Any) -> Floats:
     """Count the pairs in which `first` is higher, and half the ties, without sorting zeros."""
-    genes = first.shape[1]
-    # Complex numbers sort by their real part, the gene, and then by the value.
-    ours, theirs = (
-        np.sort((each.col + 1j * each.data.astype(float))[each.data != 0])
-        for each in map(sparse.coo_array, (first, second))
-    )
-    gene, every = ours.real.astype(np.int64), np.arange(genes + 1)
-    starts = theirs.real.searchsorted(every)
+    genes, ours, theirs = first.shape[1], _sorted_keys(first), _sorted_keys(second)
+    gene, zero_keys = (ours + 2**31) >> 32, np.arange(genes + 1) << 32
+    starts = theirs.searchsorted(zero_keys - 2**31)
     their_zeros = second.shape[0] - np.diff(starts)
-    their_negatives = theirs.searchsorted(every[:-1] + 0j) - starts[:-1]
+    their_negatives = (theirs.searchsorted(zero_keys) - starts)[:-1]
     below = (theirs.searchsorted(ours) + theirs.searchsorted(ours, "right")) / 2 - starts[gene]
-    below += (ours.imag > 0) * their_zeros[gene]
+    below += (ours > zero_keys[gene]) * their_zeros[gene]
     our_zeros = first.shape[0] - np.bincount(gene, minlength=genes)
     wins: Floats = np.bincount(gene, below, genes) + our_zeros * (their_negatives + their_zeros / 2)
     return wins
+
+
+def _sorted_keys(cells: Any) -> Ints:
+    """Return each value but 0 as `gene * 2**32` plus its float32 bits, which sort as it does."""
+    entries = sparse.coo_array(cells)
+    values = entries.data.astype(np.float32)
+    bits = np.abs(values).view(np.int32)
+    keys: Ints = (entries.col.astype(np.int64) << 32) + np.where(values < 0, -bits, bits)
+    return np.sort(keys.compress(bits > 0))
