@@ -323,3 +323,13 @@ def test_raw_counts_of_sorted_cells(shared_data):
 def test_importing_loads_nothing_heavy():
     code = "import sys, sc_topo; print({'matplotlib', 'numba', 'cooler'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_hub_joined_to_every_cell_changes_no_other_label():
+    adata = st.datasets.simulate_blobs(20, 150, n_dims=30, spread=3)
+    st.pp.graphs(adata)
+    spokes = sparse.csr_matrix(np.ones((1, adata.n_obs)))
+    spokes.resize((adata.n_obs, adata.n_obs))
+    for use_rep in ("X", None):
+        st.tl.tec_u(adata, adjacency=adata.obsp["tec_weights"] + spokes + spokes.T, use_rep=use_rep)
+        assert ari(adata.obs["label"][1:], adata.obs["tec_u"][1:]) == 1

@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from anndata import AnnData
 from scipy import sparse
 
-from sc_topo._slots import params
+from sc_topo._slots import check_key, params
 from sc_topo.core.pixels import diagonal_block, inspect, storage_dtype
+from sc_topo.core.types import Bools
 from sc_topo.hic._genome import View, as_view, listing, spans
 from sc_topo.hic._intervals import Intervals
 
@@ -126,6 +127,21 @@ def bin_size(bins: AnnData, region: Region) -> int:
     """Return the typical width of a region's bins, in base pairs."""
     rows = slice(region.first, max(region.stop - 1, region.first + 1))  # the last may be short
     return int(np.median(bins.obs["end"].to_numpy()[rows] - bins.obs["start"].to_numpy()[rows]))
+
+
+def check_result_key(key: str) -> None:
+    """Refuse a `key_added` that cannot be stored, or that names a part of the bin table."""
+    check_key(key)
+    if key in ("chrom", "start", "end", "weight", "hic"):
+        raise ValueError(f"key_added={key!r} would overwrite the bin table. Choose another.")
+
+
+def usable_bins(bins: AnnData) -> Bools:
+    """Return False for the bins that `obs["weight"]` masks."""
+    if "weight" not in bins.obs:
+        return np.ones(bins.n_obs, dtype=bool)
+    usable: Bools = bins.obs["weight"].to_numpy(np.float64, na_value=np.nan) > 0
+    return usable
 
 
 def is_placed(bins: AnnData) -> bool:

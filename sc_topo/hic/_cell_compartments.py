@@ -25,12 +25,7 @@ from sc_topo.hic._flow_regions import FlowOptions
 from sc_topo.hic._genome import View, base_pairs, listing
 from sc_topo.hic._intervals import Intervals
 from sc_topo.hic._read_track import Track
-from sc_topo.hic._sides import (
-    join_scores,
-    region_table,
-    track_name,
-    warn_about,
-)
+from sc_topo.hic._sides import join_scores, region_table, track_name, warn_about
 from sc_topo.hic._tracks import track_on_bins
 
 #: The most cells times bins, which take 10 GB.
@@ -213,7 +208,8 @@ def _job(
     found = _bins.regions(bins)
     guide = None if track is None else track_on_bins(bins, track)
     pooled_bins = np.zeros(bins.n_obs, dtype=bool)
-    for rows in (region.rows for region in found):
+    for region in found:
+        rows = region.rows
         pooled_bins[rows] = guide is None or not standardise(guide[rows], ~pooled_bins[rows]).any()
     return Job(resolution, view, Intervals.of(bins.obs), found, guide, pooled_bins, flow)
 

@@ -15,12 +15,17 @@ from scipy.sparse import csr_matrix
 
 from sc_topo._text import naming
 from sc_topo.core.types import Bools
-from sc_topo.hic._bins import chromosomes, contact_matrix, require_far_contacts, stated_lengths
+from sc_topo.hic._bins import (
+    chromosomes,
+    contact_matrix,
+    require_far_contacts,
+    stated_lengths,
+    usable_bins,
+)
 from sc_topo.hic._formats.stored import Options
 from sc_topo.hic._genome import View, chrom_key, listing, natural_order
 from sc_topo.hic._intervals import Intervals
 from sc_topo.hic._read import LoadedMap, load_map
-from sc_topo.hic._sides import usable_bins
 
 Map: TypeAlias = str | os.PathLike[str] | AnnData
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Map] | Mapping[str, Map]

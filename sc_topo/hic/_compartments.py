@@ -15,22 +15,16 @@ from sc_topo.core.types import Bools, Floats, Ints
 from sc_topo.hic._bins import (
     Region,
     block_of,
+    check_result_key,
     contact_matrix,
     regions,
     require_far_contacts,
+    usable_bins,
 )
 from sc_topo.hic._genome import View
 from sc_topo.hic._intervals import Intervals
 from sc_topo.hic._read_track import Track
-from sc_topo.hic._sides import (
-    check_result_key,
-    join_scores,
-    region_table,
-    side_labels,
-    track_name,
-    usable_bins,
-    warn_about,
-)
+from sc_topo.hic._sides import join_scores, region_table, side_labels, track_name, warn_about
 from sc_topo.hic._tracks import track_on_bins
 
 # Below this many entries in a region, threads lose more to the interpreter lock than they gain.

@@ -12,20 +12,19 @@ from sc_topo._slots import copy_of, params, write_slots
 from sc_topo.core.compartments.decay import band_edges
 from sc_topo.core.compartments.flow import Gamma, is_isolated
 from sc_topo.core.compartments.operators import Operator
-from sc_topo.hic._bins import chromosomes, contact_matrix, regions, require_far_contacts
+from sc_topo.hic._bins import (
+    check_result_key,
+    chromosomes,
+    contact_matrix,
+    regions,
+    require_far_contacts,
+    usable_bins,
+)
 from sc_topo.hic._flow_regions import Flow, FlowOptions, flow_region
 from sc_topo.hic._genome import View
 from sc_topo.hic._intervals import Intervals
 from sc_topo.hic._read_track import Track
-from sc_topo.hic._sides import (
-    check_result_key,
-    join_scores,
-    region_table,
-    side_labels,
-    track_name,
-    usable_bins,
-    warn_about,
-)
+from sc_topo.hic._sides import join_scores, region_table, side_labels, track_name, warn_about
 from sc_topo.hic._tracks import track_on_bins
 
 

@@ -1,4 +1,4 @@
-"""What both compartment callers share: masks going in, labels and a summary coming out."""
+"""What both compartment callers share: the labels and the summary that they write."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,28 +8,12 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._logging import log
-from sc_topo._slots import check_key
-from sc_topo.core.types import Bools, Floats
+from sc_topo.core.types import Floats
 from sc_topo.hic._bins import Region
 from sc_topo.hic._genome import listing
 from sc_topo.hic._read_track import Track
 
 SIDES = "A", "B", "1", "2"
-
-
-def check_result_key(key: str) -> None:
-    """Refuse a `key_added` that cannot be stored, or that names a part of the bin table."""
-    check_key(key)
-    if key in ("chrom", "start", "end", "weight", "hic"):
-        raise ValueError(f"key_added={key!r} would overwrite the bin table. Choose another.")
-
-
-def usable_bins(bins: AnnData) -> Bools:
-    """Return False for the bins that `obs["weight"]` masks."""
-    if "weight" not in bins.obs:
-        return np.ones(bins.n_obs, dtype=bool)
-    usable: Bools = bins.obs["weight"].to_numpy(np.float64, na_value=np.nan) > 0
-    return usable
 
 
 def track_name(track: Track | None) -> str | None:

@@ -18,9 +18,8 @@ from sc_topo.core.tads.band import band_of
 from sc_topo.core.tads.nesting import Level, Settings, TooFewBinsError, nested_domains
 from sc_topo.core.tads.partition import check_table
 from sc_topo.hic import _bins
-from sc_topo.hic._bins import Region
+from sc_topo.hic._bins import Region, check_result_key
 from sc_topo.hic._genome import View, base_pairs, listing
-from sc_topo.hic._sides import check_result_key
 from sc_topo.hic._weights import Balance, region_weights
 
 ALPHAS = (2.0, 0.85)
@@ -95,7 +94,7 @@ def tec_o(
     key_added
         The name of the slots.
     n_jobs
-        How many regions to call at once. `None` uses every available core.
+        Threads, which go to different regions first. `None` uses every available core.
     copy
         Return a copy with the result, and leave `bins` unchanged.
 
@@ -186,11 +185,8 @@ def _plan(
     min_z: float | str | None,
 ) -> tuple[Settings, int]:
     """Resolve the options for one region. Also return how many diagonals to use."""
-    size, placed, held = (
-        _bins.bin_size(bins, region),
-        _bins.is_placed(bins),
-        _bins.max_distance(bins),
-    )
+    size = _bins.bin_size(bins, region)
+    placed, held = _bins.is_placed(bins), _bins.max_distance(bins)
     length, count = region.stop - region.first, n_domains or max_domains
     if n_domains is not None and n_domains <= length:
         check_table(length, n_domains)
@@ -240,6 +236,7 @@ def _call_regions(
 
     if matrix.nnz < _THREAD_ENTRIES * len(plans):
         workers = 1
+    spare = max(1, workers // len(plans))
 
     def checkpoint() -> None:
         if abandoned.is_set():
@@ -250,6 +247,7 @@ def _call_regions(
         block, rows = _bins.block_of(matrix, region), region.rows
         band = band_of(block, region_weights(bins, region, block, balance), reach)
         try:
+            settings = settings._replace(workers=spare)
             return nested_domains(band, start[rows], end[rows], settings, checkpoint)
         except TooFewBinsError:
             return []

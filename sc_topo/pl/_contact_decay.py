@@ -7,8 +7,15 @@ from matplotlib.ticker import EngFormatter
 
 from sc_topo.core.compartments.profiles import decay_sums
 from sc_topo.core.types import Floats
-from sc_topo.hic._bins import bin_size, block_of, contact_matrix, max_distance, regions, select
-from sc_topo.hic._sides import usable_bins
+from sc_topo.hic._bins import (
+    bin_size,
+    block_of,
+    contact_matrix,
+    max_distance,
+    regions,
+    select,
+    usable_bins,
+)
 from sc_topo.pl._figure import finish, fit, new_axes, plain, plain_log_ticks
 
 

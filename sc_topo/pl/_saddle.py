@@ -8,9 +8,15 @@ from matplotlib.axes import Axes
 from sc_topo._slots import check_count
 from sc_topo.core.compartments.profiles import saddle_sums
 from sc_topo.core.types import Floats
-from sc_topo.hic._bins import block_of, contact_matrix, regions, require_far_contacts, select
+from sc_topo.hic._bins import (
+    block_of,
+    contact_matrix,
+    regions,
+    require_far_contacts,
+    select,
+    usable_bins,
+)
 from sc_topo.hic._read_track import Track
-from sc_topo.hic._sides import usable_bins
 from sc_topo.hic._tracks import track_on_bins
 from sc_topo.pl._figure import finish, fit, new_axes, plain
 
@@ -91,8 +97,8 @@ def saddle(
 def _sums(bins: AnnData, region: str | None, score: Floats, n_groups: int) -> tuple[Floats, Floats]:
     found = regions(bins) if region is None else [select(bins, region)]
     inside = np.zeros(bins.n_obs, dtype=bool)
-    for rows in (region.rows for region in found):
-        inside[rows] = True
+    for each in found:
+        inside[each.rows] = True
     # Tied scores share a rank, and so a group: position must not decide it.
     quantile = pd.Series(score).where(inside & usable_bins(bins)).rank(pct=True)
     groups = (np.ceil(quantile * n_groups) - 1).fillna(-1).to_numpy(np.int64, copy=True)

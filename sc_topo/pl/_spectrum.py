@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from sc_topo.core.compartments.decay import by_separation
 from sc_topo.core.compartments.flow import is_isolated, outer_spectrum
 from sc_topo.core.compartments.operators import background_product, polymer_graph, power_law
-from sc_topo.hic._bins import block_of, contact_matrix, select
+from sc_topo.hic._bins import block_of, contact_matrix, select, usable_bins
 from sc_topo.hic._flow_regions import FlowOptions
 from sc_topo.hic._genome import listing, match_chroms
-from sc_topo.hic._sides import usable_bins
 from sc_topo.pl._figure import finish, fit, new_axes, plain
 
 DEFAULT_COUNT = 40
@@ -110,10 +109,8 @@ def _computed(bins: AnnData, stored: Any, row: Any, count: int) -> NDArray[np.co
         raise ValueError(
             f"The table has lost bins of {row['name']}. Run st.hic.polymer_flow again."
         )
-    options, matrix = (
-        FlowOptions(stored["params"]["operator"], n_eigenvalues=count),
-        contact_matrix(bins),
-    )
+    options = FlowOptions(stored["params"]["operator"], n_eigenvalues=count)
+    matrix = contact_matrix(bins)
     options.require_room(matrix, region)
     graph = polymer_graph(block_of(matrix, region), usable_bins(bins)[region.rows])
     if "decay" in stored:

@@ -170,10 +170,8 @@ def _fit(
         return None
     one, other, stored = sample_edges(distances, CHECKED_EDGES)
     points, metric = embedding.points, str(np.ravel(entry.get("params", {}).get("metric", "l2"))[0])
-    if metric in (
-        "euclidean",
-        "l2",
-    ):  # any number of first columns, since it is not always recorded
+    if metric in ("euclidean", "l2"):
+        # Any number of first columns, since it is not always recorded.
         measured = np.sqrt(np.cumsum((points[one] - points[other]) ** 2, axis=1))
     else:
         try:

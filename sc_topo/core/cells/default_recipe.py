@@ -17,7 +17,7 @@ from sc_topo.core.cells.evidence import (
     real_gaps,
     split_distances,
 )
-from sc_topo.core.cells.graph import Graph, collapse, part_means, renumber
+from sc_topo.core.cells.graph import Graph, collapse, damp_hubs, part_means, renumber
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
 from sc_topo.core.cells.merging import follow_strongest, move_vertices
 from sc_topo.core.cells.neighbors import nearest_of
@@ -34,6 +34,10 @@ MAX_EDGES = 100_000
 MAX_CLUBS = 200
 DENSE_LEAVES = 512  # the dense graph is evaluated on at most this many nodes
 STRAY_CELLS = 5
+# A valley adds to a split's gain this much, times its depth and the share of pairs that it parts.
+VALLEY_WEIGHT = 0.1
+RARE_ONE_IN = 20  # cells
+RARE_DISTANCE = 0.4  # squared, over σ²
 
 
 def default_alphas(n_cells: int, *, has_embedding: bool) -> tuple[float, float]:
@@ -52,6 +56,7 @@ def build(
     workers: int,
 ) -> tuple[Hierarchy, Ints32]:
     """Return the hierarchy and each cell's club. Without an embedding, `points` has no columns."""
+    graph = damp_hubs(graph)
     parts, coarse = _merge(graph, points, rng, workers)
     n_clubs = min(max(len(parts) // 10, 16), MAX_CLUBS)
     forest, conductance, kept = _combine(coarse, parts, points, sigma, n_clubs)
@@ -169,14 +174,13 @@ def _choose(children: Ints, sizes: Floats, entropy: Floats, evidence: Evidence) 
     """Contract the tree, with each split's entropy gain weighed against its evidence."""
     pairs = 2 * sizes[children].prod(axis=1) / sizes[-1] ** 2  # the share that a split separates
     depth = np.clip(-0.3 - np.log(1.02 - evidence.support), -2, 2)
-    gains = split_gains(children, entropy) + 0.1 * pairs * depth
+    gains = split_gains(children, entropy) + VALLEY_WEIGHT * pairs * depth
     # A flat split is made only for the sake of those beneath it.
     gains = np.where(evidence.flat, np.minimum(gains, 0), gains)
     # Entropy, like modularity, would lump small types however clear the gap between them.
-    rare = (
-        evidence.empty & (evidence.distance > 0.4) & (sizes[children].min(axis=1) < sizes[-1] / 20)
-    )
-    gains = np.where(rare, np.maximum(gains, 0.1 * pairs), gains)
+    small = sizes[children].min(axis=1) < sizes[-1] / RARE_ONE_IN
+    rare = small & evidence.empty & (evidence.distance > RARE_DISTANCE)
+    gains = np.where(rare, np.maximum(gains, VALLEY_WEIGHT * pairs), gains)
     forced = with_ancestors(children, evidence.island)
     cut = best_cut(children, np.where(forced, 1 + np.abs(gains).sum(), gains))
     return cut if cut.any() else with_ancestors(children, real_gaps(evidence, 0))

@@ -14,6 +14,12 @@ THIN = 0.02
 LOWEST_IN_A_BLOB = 0.07
 WELL_MIXED = 0.3
 DISTANT = 2.0  # a squared distance over σ²
+# A valley's ratio is its count over the lower peak's, and its z says how surely it is there.
+EMPTY_RATIO, EMPTY_Z = 0.15, 3.5
+DEEP_RATIO = 0.25
+BRIDGE_RATIO, BRIDGE_Z = 0.4, 2.5
+FLAT_RATIO, FLAT_Z = 0.75, 3
+FEWEST_FAR_CELLS = 4
 
 
 class Evidence(NamedTuple):
@@ -65,25 +71,25 @@ def embedding_evidence(
     bridged = (conductance > 0) & (conductance < THIN)
     ends = _facing_ends(children, children[bridged], centres, sizes)
     meeting = find_valleys(points, cells, starts[ends], sizes[ends], workers)
-    bridged[bridged] = (meeting.ratio > 0.4) & (meeting.z < 2.5)
+    bridged[bridged] = (meeting.ratio > BRIDGE_RATIO) & (meeting.z < BRIDGE_Z)
 
     # A handful of cells cannot reach a high z, but can lie far from the rest.
     smaller = sizes[children].min(axis=1)
     far = (
         ((separation > 5 + 16 / smaller) | (distances > 4 * DISTANT))
-        & (smaller >= 4)
-        & (ratio < 0.25)
+        & (smaller >= FEWEST_FAR_CELLS)
+        & (ratio < DEEP_RATIO)
     )
     mixed = conductance > 0.75 * WELL_MIXED
     far &= ~mixed | (distances > DISTANT)
-    empty = (far | ((z > 3.5) & (ratio < 0.15))) & ~bridged
+    empty = (far | ((z > EMPTY_Z) & (ratio < EMPTY_RATIO))) & ~bridged
     return Evidence(
         support=1 - ratio,
         distance=distances,
         gap_score=np.where(bridged, 0, np.where(far & (distances > DISTANT), np.inf, z)),
         empty=empty,
         island=empty & (conductance < SEVERED),
-        flat=(z < 3) & ((ratio > 0.75) | mixed) & ~far,
+        flat=(z < FLAT_Z) & ((ratio > FLAT_RATIO) | mixed) & ~far,
     )
 
 

@@ -11,6 +11,7 @@ from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 EDGES_PER_TASK = 400_000
+HUB_EXCESS = 20  # times the median number of neighbours
 
 
 class Graph(NamedTuple):
@@ -141,6 +142,19 @@ def _survey(graph: Graph, bits: Any, first: int, stop: int) -> tuple[np.uint64, 
             asymmetry += key * np.uint64(2 * (row < column) - 1)
         graph.volume[row] = degree
     return asymmetry, junk
+
+
+def damp_hubs(graph: Graph) -> Graph:
+    """Scale down the edges of a vertex that is joined to most others, to a usual vertex's share."""
+    degrees = np.diff(graph.indptr)
+    hubs = degrees > len(degrees) / 2
+    if not hubs.any() or not (hubs := hubs & (degrees > HUB_EXCESS * np.median(degrees))).any():
+        return graph
+    scale = np.ones(len(degrees), np.float32)
+    scale[hubs] = np.median(degrees) / degrees[hubs]
+    rows = np.repeat(np.arange(len(degrees)), degrees)
+    weights = np.maximum(graph.weights * (scale[rows] * scale[graph.indices]), np.float32(1e-30))
+    return graph._replace(weights=weights, volume=np.bincount(rows, weights, len(degrees)))
 
 
 def sample_edges(matrix: sparse.csr_matrix, most: int) -> tuple[Ints, Ints32, Floats32]:

@@ -12,8 +12,8 @@ from sc_topo.core.compartments.decay import GAP_BINS, band_edges, empty_runs
 from sc_topo.core.compartments.lanczos import dot
 from sc_topo.core.compartments.smooth import Residual, smooth
 from sc_topo.core.compartments.triangle import (
-    as_counts,
     dense_width,
+    in_contacts,
     is_raw,
     margins,
     pack,
@@ -23,6 +23,7 @@ from sc_topo.core.types import Bools, Floats
 
 MIN_BINS = 20
 MIN_PAIRS = 20
+MISSING_CONTACTS = 50  # which make a gap of an empty run, however short
 MIN_EVIDENCE = 2.0
 TRACK_ROUNDS = 5
 GUIDED_SMOOTHING = 300_000  # base pairs
@@ -61,7 +62,7 @@ def call_compartments(
     unit = min(max(UNIT / bin_size, 1.0), max(n / 50, 1.0))
     edges = band_edges(round(MIN_SEPARATION * unit), n)
     raw = is_raw(matrix)
-    upper = upper_triangle(matrix if raw else as_counts(matrix), edges[0], usable)
+    upper = upper_triangle(in_contacts(matrix), edges[0], usable)
     degree, diagonals = margins(upper)
     unmasked = usable & ~gaps(degree)
     if unmasked.sum() < MIN_BINS or len(upper.values) < MIN_PAIRS:
@@ -109,7 +110,7 @@ def gaps(degree: Floats) -> Bools:
     """Mark the runs of empty bins that the depth of the map does not explain."""
     run = empty_runs(degree)
     is_long = (run >= GAP_BINS) & (run * degree.mean() >= GAP_BINS)
-    found: Bools = is_long | (run * np.median(degree) >= 50)
+    found: Bools = is_long | (run * np.median(degree) >= MISSING_CONTACTS)
     return found
 
 

@@ -39,10 +39,8 @@ def checkerboard(
     is_far = edges[:-1] >= far
     if information[is_far].sum() < 1:
         return Checkerboard(np.nan, confirmed=False, refuted=False)
-    contrast, error = (
-        excess[is_far].sum() / information[is_far].sum(),
-        information[is_far].sum() ** -0.5,
-    )
+    contrast = excess[is_far].sum() / information[is_far].sum()
+    error = information[is_far].sum() ** -0.5
     near = excess[~is_far].sum() / max(information[~is_far].sum(), 1)
     # The domains' signs were chosen on these contacts; the best choice gets this much from noise.
     chance = error * np.sqrt(2 * np.log(2) * np.count_nonzero(np.diff(state > 0)))

@@ -16,7 +16,7 @@ from sc_topo.core.compartments.decay import (
     empty_runs,
     fit_levels,
 )
-from sc_topo.core.compartments.triangle import as_counts, is_raw, margins, upper_triangle
+from sc_topo.core.compartments.triangle import in_contacts, margins, upper_triangle
 from sc_topo.core.jit import kernel
 from sc_topo.core.types import Bools, Floats, Ints32
 
@@ -45,7 +45,7 @@ class Graph(NamedTuple):
 def polymer_graph(matrix: csr_matrix, usable: Bools) -> Graph:
     """Drop self-contacts, mask the gaps and restore the chain's lost links between neighbours."""
     n = len(usable)
-    upper = upper_triangle(matrix if is_raw(matrix) else as_counts(matrix), 1, usable)
+    upper = upper_triangle(in_contacts(matrix), 1, usable)
     unmasked = usable & (empty_runs(margins(upper)[0]) < GAP_BINS)
     rows = np.repeat(np.arange(n, dtype=np.int32), np.diff(upper.indptr))
     adjacent = upper.columns == rows + 1

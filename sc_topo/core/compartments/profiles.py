@@ -12,7 +12,12 @@ from sc_topo.core.compartments.decay import (
     by_separation,
     empty_runs,
 )
-from sc_topo.core.compartments.triangle import Triangle, as_counts, is_raw, margins, upper_triangle
+from sc_topo.core.compartments.triangle import (
+    Triangle,
+    in_contacts,
+    margins,
+    upper_triangle,
+)
 from sc_topo.core.jit import kernel
 from sc_topo.core.types import Bools, Floats, Ints
 
@@ -34,9 +39,7 @@ def saddle_sums(matrix: csr_matrix, groups: Ints, n_groups: int) -> tuple[Floats
     Bins of group -1 are left out.
     """
     n, usable = len(groups), groups >= 0
-    upper = upper_triangle(
-        matrix if is_raw(matrix) else as_counts(matrix), SADDLE_SEPARATION, usable
-    )
+    upper = upper_triangle(in_contacts(matrix), SADDLE_SEPARATION, usable)
     if len(upper.values) == 0:
         return np.zeros((n_groups, n_groups)), np.zeros((n_groups, n_groups))
     edges = band_edges(SADDLE_SEPARATION, n)

@@ -25,8 +25,10 @@ def is_raw(matrix: csr_matrix) -> bool:
     return matrix.dtype.kind in "iu" or np.array_equal(matrix.data, np.rint(matrix.data))
 
 
-def as_counts(matrix: csr_matrix) -> csr_matrix:
+def in_contacts(matrix: csr_matrix) -> csr_matrix:
     """Scale a normalised map so that its small entries, probably single contacts, are about 1."""
+    if is_raw(matrix):
+        return matrix
     sample = matrix.data[:: 1 + matrix.nnz // 100_000]
     sample = sample[sample > 0]
     return matrix / np.quantile(sample, 0.1) if len(sample) else matrix

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
 from sc_topo.core.jit import kernel
+from sc_topo.core.parallel import thread_map
 from sc_topo.core.tads.band import Band, strip
 from sc_topo.core.tads.partition import Checkpoint
 from sc_topo.core.types import Bools, Floats, Ints
@@ -23,7 +24,7 @@ _STRIP_CELLS = 1 << 18
 
 
 def supported_cuts(
-    band: Band, walls: Ints, window: int, min_z: float, checkpoint: Checkpoint
+    band: Band, walls: Ints, window: int, min_z: float, checkpoint: Checkpoint, workers: int
 ) -> tuple[Bools, Floats]:
     """Return whether a boundary may lie before each bin, and the z score there.
 
@@ -31,7 +32,7 @@ def supported_cuts(
     No window looks past the `walls`, which are sorted and include 0 and the end.
     """
     windows = (window, *(factor * window for factor in WIDER))
-    scores = contrasts(band, walls, windows, checkpoint)
+    scores = contrasts(band, walls, windows, checkpoint, workers)
     # Smaller bins put more positions in a window, and so give noise more chances.
     min_z = math.sqrt(min_z**2 + 2 * math.log(window / MIN_WINDOW))
     peaks = [_is_peak(z, width) for (_, z), width in zip(scores, windows, strict=True)]
@@ -45,7 +46,7 @@ def supported_cuts(
 
 
 def contrasts(
-    band: Band, walls: Ints, windows: tuple[int, ...], checkpoint: Checkpoint
+    band: Band, walls: Ints, windows: tuple[int, ...], checkpoint: Checkpoint, workers: int = 1
 ) -> list[tuple[Floats, Floats]]:
     """Return for each window the share of contacts missing across each position, and its z.
 
@@ -59,18 +60,18 @@ def contrasts(
     spans = np.array(windows)[:, None] + 1
     lows, highs = np.maximum(left, positions - spans), np.minimum(right, positions + spans)
     sums = np.zeros((len(windows), 3, size + 1))
-    squares = expected = 0.0
-    step = max(_STRIP_CELLS // width, 16 * width)
-    for first in range(0, size, step):
+    step = math.ceil(size / math.ceil(size / max(_STRIP_CELLS // width, 8 * width)))
+
+    def compare_strip(first: int) -> tuple[float, float]:
         checkpoint()
         stop = min(first + step, size)
         low, high = max(0, first - width - 1), min(size, stop + width + 1)
         dense = strip(band, low, high, width)
         weights = np.append(band.weights[low:high], np.zeros(width))
         _compare(dense, weights, low, first, stop, spans[:, 0] - 1, lows, highs, sums)
-        roughness = _roughness(dense, weights, first - low, stop - low)
-        squares, expected = squares + roughness[0], expected + roughness[1]
+        return _roughness(dense, weights, first - low, stop - low)
 
+    squares, expected = np.sum(list(thread_map(compare_strip, range(0, size, step), workers)), 0)
     dispersion = squares / expected if expected else 1.0
     results = []
     for across, beside, variance in sums:

@@ -38,6 +38,7 @@ class Settings(NamedTuple):
     min_z: tuple[float | None, float | None]
     n_domains: int | None = None
     at_most: bool = False
+    workers: int = 1  #: Threads for the boundary test.
 
 
 class Level(NamedTuple):
@@ -124,7 +125,9 @@ class _Solver:
             window = min(max(MIN_WINDOW, round(WINDOW * scale)), MAX_WINDOW)
             edges = np.union1d(self.bins[walls[:-1]], self.bins[walls[1:] - 1] + 1)
             edges = np.union1d(edges, [0, len(self.band.weights)])
-            supported, z = supported_cuts(self.band, edges, window, min_z, self.checkpoint)
+            supported, z = supported_cuts(
+                self.band, edges, window, min_z, self.checkpoint, self.settings.workers
+            )
             allowed[:] = False
             allowed[np.searchsorted(self.bins, np.flatnonzero(supported))] = True
         if depth > 0:

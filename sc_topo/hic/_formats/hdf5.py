@@ -26,7 +26,7 @@ def read_rows(column: h5py.Dataset, rows: slice) -> NDArray[Any]:
         if len(unpacked := zlib_ng.decompress(packed, bufsize=len(chunk))) != len(chunk):
             raise OSError(f"a chunk of {column.name} has the wrong size")
         chunk.data[:] = unpacked
-    values = np.empty((len(starts), length, dtype.itemsize), np.uint8)
-    for byte in range(dtype.itemsize):
+    values = np.zeros((len(starts), length, dtype.itemsize), np.uint8)
+    for byte in np.flatnonzero(planes.max(axis=(0, 2), initial=0)):  # most high bytes are all 0
         values[:, :, byte] = planes[:, byte]
     return np.frombuffer(values, dtype)[rows.start - starts.start : rows.stop - starts.start]
