@@ -80,8 +80,8 @@ def by_faiss(points):
     return index.search(points, 15)[1]
 
 
-def neighbors():
-    adata = atlas(100_000)
+def searches_of(n_cells):
+    adata = atlas(n_cells)
     points = adata.obsm["X_pca"]
     exact = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(points[:500])[1][:, 1:]
 
@@ -98,12 +98,15 @@ def neighbors():
     }
     if find_spec("faiss"):
         searches["faiss IVF, the search alone"] = partial(by_faiss, points)
-    rows = []
     for name, search in searches.items():
         start, found = time.perf_counter(), search()
         seconds = time.perf_counter() - start
-        rows.append((name, seconds, np.mean(list(map(np.isin, exact, found)))))
-    print_table(["100,000 cells", "Seconds", "Recall"], rows)
+        yield n_cells, name, seconds, np.mean(list(map(np.isin, exact, found)))
+
+
+def neighbors():
+    rows = (row for n_cells in (100_000, 1_000_000) for row in searches_of(n_cells))
+    print_table(["Cells", "Search", "Seconds", "Recall"], rows)
 
 
 def embedding_to_labels(n_cells):
@@ -140,6 +143,7 @@ def shapes():
         "2 dimensions": blobs(10, 5000, spread=60),
         "2,000 dimensions": blobs(10, 500, n_dims=2000, spread=0.5),
         "A hub joined to every cell": blobs(20, 2500, n_dims=30, spread=3),
+        "Copies of one cell": blobs(1, 50_000, n_dims=30, std=0),
     }
     rows = []
     for name, adata in cases.items():

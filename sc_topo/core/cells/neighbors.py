@@ -5,6 +5,7 @@ than the libraries that scan cell by cell.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ def nearest_neighbors(points: Floats32, k: int, workers: int) -> tuple[Ints32, F
         if not _is_small(points):
             sample = rng.choice(size, SAMPLE, replace=False).astype(np.int32)
             found = list_of_cell[_search(index, points, sample, k, probes)[0]]
-            ranks = _list_scores(index.centres, points[sample]).argsort(axis=1).argsort(axis=1)
+            scores = np.vstack(list(Scorer.of(index.centres).blocks(points[sample])))
+            ranks = scores.argsort(axis=1).argsort(axis=1)
             needed = np.take_along_axis(ranks, found, axis=1)
             # What an exact search of fewer cells may cost is spent here too.
             affordable = int(probes * EXACT_WORK / _exact_work(points))
@@ -84,21 +86,37 @@ def _is_small(points: Floats32) -> bool:
     return len(points) <= 4 * SAMPLE or _exact_work(points) <= EXACT_WORK
 
 
-def _list_scores(centres: Floats32, points: Floats32) -> Floats32:
-    """Return squared distances to the centres, less a constant for each point."""
-    origin = centres.mean(axis=0)
-    centres = centres - origin
-    scores: Floats32 = (points - origin) @ (-2 * centres.T)
-    scores += np.einsum("ij,ij->i", centres, centres)
-    return scores
+class Scorer(NamedTuple):
+    """Scores points against centres: the squared distance, less a constant for each point."""
+
+    origin: Floats32
+    factors: Floats32  #: a column for each centre, whose last entry multiplies 1
+
+    @classmethod
+    def of(cls, centres: Floats32) -> "Scorer":
+        """Prepare the centres, so that one matrix product gives the scores."""
+        origin = centres.mean(axis=0)
+        centres = centres - origin
+        return cls(origin, np.vstack([-2 * centres.T, np.einsum("ij,ij->i", centres, centres)]))
+
+    def blocks(self, points: Floats32) -> Iterator[Floats32]:
+        """Yield the scores of a few points at a time, which then stay in the cache."""
+        shifted = np.ones((len(points), len(self.factors)), np.float32)
+        np.subtract(points, self.origin, out=shifted[:, :-1])
+        step = max(128, BLOCK // self.factors.shape[1])
+        for start in range(0, len(points), step):
+            yield shifted[start : start + step] @ self.factors
 
 
 def nearest_of(centres: Floats32, points: Floats32, workers: int = 1) -> Ints32:
     """Return the centre that is nearest to each point."""
-    step = 1 + 4 * BLOCK // len(centres)
-    chunks = (points[start : start + step] for start in range(0, len(points), step))
-    nearest = thread_map(lambda chunk: _list_scores(centres, chunk).argmin(axis=1), chunks, workers)
-    return np.concatenate(list(nearest), dtype=np.int32)
+    scorer = Scorer.of(centres)
+
+    def nearest(start: int) -> Ints32:
+        blocks = scorer.blocks(points[start : start + CELLS_PER_TASK])
+        return np.concatenate([scores.argmin(axis=1) for scores in blocks], dtype=np.int32)
+
+    return np.concatenate(list(thread_map(nearest, range(0, len(points), CELLS_PER_TASK), workers)))
 
 
 def _build_index(
@@ -142,7 +160,7 @@ def _search(
 ) -> tuple[Ints32, Floats32]:
     queries, lists = points[cells], len(index.centres)
     best = np.full((len(cells), k), NOTHING)
-    visitors, starts = _visits(_list_scores(index.centres, queries), probes)
+    visitors, starts = _visits(index.centres, queries, probes)
     shifted, norms = np.empty_like(queries), np.empty(len(cells), np.float32)
     # The busiest lists hold most neighbours, and meeting those first saves later insertions.
     for visited in np.argsort(-np.diff(starts), kind="stable")[: np.count_nonzero(np.diff(starts))]:
@@ -163,11 +181,14 @@ def _search(
     return found, np.sqrt(squares)
 
 
-def _visits(scores: Floats32, probes: int) -> tuple[Ints32, Ints]:
+def _visits(centres: Floats32, queries: Floats32, probes: int) -> tuple[Ints32, Ints]:
     """Return the rows that visit each list, and where each list's begin."""
-    # Partitioning values is vectorised, and takes a fifth of the time that `argpartition` does.
-    cutoffs = np.partition(scores, probes - 1, axis=1)[:, probes - 1, None]
-    rows, lists = np.divmod(np.flatnonzero(scores <= cutoffs).astype(np.int32), scores.shape[1])
+    # Partitioning values is vectorised, and several times faster than `argpartition`.
+    near = [
+        scores <= np.partition(scores, probes - 1, axis=1)[:, probes - 1, None]
+        for scores in Scorer.of(centres).blocks(queries)
+    ]
+    rows, lists = np.divmod(np.flatnonzero(np.vstack(near)).astype(np.int32), len(centres))
     order, starts = group(lists)
     return rows[order], starts
 
