@@ -337,3 +337,19 @@ def test_random_damage_gives_a_table_or_our_error(saved, kind):
         else:
             continue
         assert re.fullmatch(rf"{re.escape(str(path))}: [A-Z].*\.|.* is not an interval.*", message)
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#NUM!"])
+@pytest.mark.parametrize("row", [0, 5])
+def test_a_spreadsheets_error_is_no_comment(saved, error, row):
+    lines = [f"{k * SIZE}\t{k * SIZE}\t3\n" for k in range(9)]
+    lines[row] = f"{error}\t0\t3\n"
+    with pytest.raises(ValueError, match=rf"Line {row + 1}, column 1: '{re.escape(error)}'"):
+        st.hic.read(saved("".join(lines)))
+
+
+@pytest.mark.parametrize("value", ["", "NaN"])
+def test_a_list_without_one_value(saved, value):
+    lines = [f"{k * SIZE}\t{k * SIZE}\t{value}\n" for k in range(9)]
+    with pytest.raises(ValueError, match="Every value is missing"):
+        st.hic.read(saved("start1\tstart2\tcount\n" + "".join(lines)))

@@ -27,7 +27,9 @@ _NUMBER = re.compile(
 )
 # 1,234 is left out: its comma may mark thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][-+]?\d+)?")
-_NO_DATA = re.compile(rb'[\s,;"]*$|\s*"?#(?!N/A)|(track|browser) +[A-Za-z]')
+# A spreadsheet's errors start like comments, but stand in rows of data.
+_COMMENT = rb'\s*"?#(?!N/A|NAME\?|(DIV/0|REF|VALUE|NUM|NULL|SPILL)!)'
+_NO_DATA = re.compile(rb'[\s,;"]*$|%b|(track|browser) +[A-Za-z]' % _COMMENT)
 #: The label of a spreadsheet's row or column of sums.
 TOTAL = re.compile(r"(grand |sub)?(total|sum)s?:?", re.IGNORECASE)
 _NOT_TEXT = "This is not UTF-8 text. Save it as a UTF-8 table or, if it is gzipped, name it .gz."

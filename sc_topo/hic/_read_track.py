@@ -62,7 +62,10 @@ def coordinate_columns(layout: Layout) -> list[int]:
         raise ValueError("There are no intervals. Expected rows of chrom, start and end.")
     columns = _named_coordinates(layout.names()) or layout.data_columns()[:3]
     if len(columns) < 3 or not all(map(layout.is_numeric, columns[1:])):
-        raise ValueError(f"Expected rows of chrom, start and end; found {layout.sample[0][:5]}.")
+        raise ValueError(
+            f"Expected rows of chrom, start and end; found {layout.sample[0][:5]}. "
+            "Positions are plain numbers, with no thousands separator."
+        )
     return columns
 
 

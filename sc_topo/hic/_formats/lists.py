@@ -234,6 +234,10 @@ def _check_bin_numbers(path: Path, options: Options, low: int, high: int, count:
 
 def _distinct(one: Ints, other: Ints, values: NDArray[Any], bins: Intervals) -> Pixels:
     """Return each pixel once, in the upper triangle, whichever way and however often listed."""
+    if len(values) and not values.any():
+        raise ValueError(
+            "Every value is missing or 0. If a normalisation failed, export the raw counts."
+        )
     upper_only = (one <= other).all()
     rows, columns = (one, other) if upper_only else (np.minimum(one, other), np.maximum(one, other))
     same_row = rows[1:] == rows[:-1]
