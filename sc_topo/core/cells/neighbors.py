@@ -59,7 +59,9 @@ def nearest_neighbors(points: Floats32, k: int, workers: int) -> tuple[Ints32, F
         def search(cells: Ints32) -> None:
             neighbors[cells], distances[cells] = _search(index, points, cells, k, probes)
 
-        tasks = np.array_split(group(list_of_cell)[0], 2 * math.ceil(size / (2 * CELLS_PER_TASK)))
+        # A task that has begun runs on after Ctrl-C, so in many dimensions it gets fewer cells.
+        per_task = CELLS_PER_TASK // min(1 + points.shape[1] // 500, 16)
+        tasks = np.array_split(group(list_of_cell)[0], 2 * math.ceil(size / (2 * per_task)))
         list(progress(thread_map(search, tasks, workers), total=len(tasks), label="neighbours"))
     return neighbors, distances
 

@@ -18,6 +18,7 @@ SOLVER_STEPS = 4
 BINS = 16  # between the two sides' medians, and half as many beyond each
 WINDOWS = (4, 8)  # in bins
 CELLS_PER_TASK = 20_000
+MAX_TASKS = 16  # each takes scratch space of its own
 
 
 class Valleys(NamedTuple):
@@ -54,7 +55,7 @@ def find_valleys(
     testable = np.flatnonzero(sizes.min(axis=1) >= 2)
     if len(testable):
         work = (sizes[testable].sum(axis=1) // strides[testable]).sum() * points.shape[1] // 50
-        tasks = min(len(testable), 1 + work // CELLS_PER_TASK)
+        tasks = min(len(testable), 1 + work // CELLS_PER_TASK, MAX_TASKS)
         list(thread_map(count, [testable[i::tasks].copy() for i in range(tasks)], workers))
     return Valleys(*_deepest(counts), separation)
 
