@@ -317,7 +317,8 @@ def row(name, root):
             PEERS[peer](inputs)  # the peer may compile too
         theirs = seconds(lambda x=inputs: PEERS[peer](x))
         ratio = np.format_float_positional(theirs / mine, 2, fractional=False, trim="-")
-        cells.append(f"{1000 * mine:,.0f} ms ({ratio}×)")
+        milliseconds = f"{1000 * mine:,.0f}" if mine >= 0.0005 else "<1"
+        cells.append(f"{milliseconds} ms ({ratio}×)")
     get_reusable_executor().shutdown()  # or this process would wait for idle workers to time out
     return f"`{name}`", peer, *cells, memory, first
 

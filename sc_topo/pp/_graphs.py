@@ -34,7 +34,7 @@ def graphs(
     """Build the nearest-neighbour graph and the Gaussian dense graph of the cells.
 
     :func:`~sc_topo.tl.tec_u` calls this where it finds no graph. Neighbours are Euclidean, exact up
-    to 10,000 cells of 50 coordinates, and about 99% right above that.
+    to 10,000 cells of 50 coordinates, and 98 to 99% right above that.
 
     Parameters
     ----------
