@@ -5,6 +5,7 @@ import multiprocessing
 import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import anndata as ad
 import cooler
@@ -341,3 +342,10 @@ def test_a_damaged_chunk_of_pixels(tmp_path, packed):
         file["pixels/count"].id.write_direct_chunk((0,), packed)
     with pytest.raises(ValueError, match=r"a\.cool: The file is truncated or damaged"):
         st.hic.read(path)
+
+
+def test_threads_read_one_cooler_alike(tmp_path):
+    path = write_cooler(tmp_path / "a.cool", MATRIX)
+    with ThreadPoolExecutor(4) as pool:
+        totals = set(pool.map(lambda _: st.hic.read(path).obsp["contacts"].sum(), range(100)))
+    assert totals == {st.hic.read(path).obsp["contacts"].sum()}

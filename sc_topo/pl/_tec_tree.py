@@ -88,7 +88,7 @@ def tec_tree(
     if ax is None:
         width, row = 5.5, 0.3 if count <= MAX_ANNOTATED else 0.15
         if markers:
-            width, row = max(4, 0.8 * depths(clusters.children).max()), 0.25 + 0.13 * n_markers
+            width, row = max(4, 0.8 * depths(clusters.children).max()), 0.3 + 0.14 * n_markers
         ax = new_axes(width * (sum(BAR) if is_share else 1), max(2.2, 0.5 + row * count))
     x, y = _draw_branches(ax, tree, clusters, markers)
     sizes = tree.hierarchy.sizes[clusters.nodes[:count]]

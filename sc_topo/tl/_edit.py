@@ -155,8 +155,9 @@ def _relabel(
     obs = {target: pd.Categorical.from_codes(codes, new.categories)}
 
     uns = tree.dendrogram(target, tree.clusters_of(pd.Series(obs[target])))
-    if len(colors := adata.uns.get(f"{source}_colors", ())) >= len(old.categories):
-        uns[f"{target}_colors"] = _recolored(list(colors[: len(old.categories)]), gone, len(names))
+    colors = [each for each in adata.uns.get(f"{source}_colors", ()) if isinstance(each, str)]
+    if len(colors) >= len(old.categories):
+        uns[f"{target}_colors"] = _recolored(colors[: len(old.categories)], gone, len(names))
     if target != key:
         uns[target] = {"params": params(key=key, groupby=source, **options)}
     elif f"{key}_confidence" in adata.obs:
@@ -168,10 +169,11 @@ def _relabel(
 
 def _recolored(colors: list[str], gone: Ints, count: int) -> list[str]:
     """Keep the other labels' colours. The first new label inherits one, and the rest get unused."""
-    from scanpy.plotting.palettes import default_20, default_102
+    from scanpy.plotting import palettes
 
     taken = {color.lower() for color in colors}
-    unused = (color for color in [*default_20, *default_102] if color.lower() not in taken)
-    fresh = islice(chain(unused, cycle(default_102)), count - 1)
+    offered = [*palettes.default_20, *palettes.default_102]
+    unused = (color for color in offered if color.lower() not in taken)
+    fresh = islice(chain(unused, cycle(offered)), count - 1)
     after = (color for label, color in enumerate(colors) if label > gone[0] and label not in gone)
     return [*colors[: gone[0] + 1], *fresh, *after]
