@@ -282,3 +282,22 @@ def test_a_tree_stored_in_format_1_opens():
     assert st.get.newick(adata) == "('2':3.32193,('0':2.32193,'1':2.32193)0.952:1)0.952;"
     st.tl.cut(adata, 5)
     assert adata.obs["tec_u_k5"].value_counts().tolist() == [20, 20, 10, 7, 3]
+
+
+@pytest.mark.parametrize("backed", [False, True])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_genes_come_from_raw_a_layer_or_x(adata, container, backed, tmp_path):
+    means = pd.Series(adata.X[:, 3]).groupby(adata.obs["tec_u"].to_numpy()).mean()
+    adata.X = container(adata.X)
+    adata.raw, adata.layers["thrice"] = ad.AnnData(2 * adata.X), 3 * adata.X
+    if backed:
+        adata.write_h5ad(tmp_path / "cells.h5ad")
+        adata = ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")
+    for factor, options in enumerate([{"use_raw": False}, {}, {"layer": "thrice"}], 1):
+        leaves = st.pl.tec_tree(adata, "3", show=False, **options).collections[-1]
+        np.testing.assert_allclose(leaves.get_array(), factor * means, rtol=1e-5)
+        st.tl.split_markers(adata, **options)
+        assert adata.uns["tec_u_markers"]["params"]["use_raw"] == (factor == 2)
+    with pytest.raises(KeyError, match="names 0 genes"):
+        st.pl.tec_tree(adata, "CD4", show=False)

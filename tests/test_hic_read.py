@@ -5,7 +5,6 @@ import multiprocessing
 import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from concurrent.futures import ThreadPoolExecutor
 
 import anndata as ad
 import cooler

@@ -9,13 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
+from scipy import sparse
 
 from sc_topo._cell_tree import CellTree, Clusters, load_clusters
+from sc_topo._expression import find_expression
 from sc_topo._slots import level_columns
 from sc_topo.core.cells.tree import depths, layout
 from sc_topo.core.types import Floats
 from sc_topo.pl._figure import finish, fit, new_axes, plain
 from sc_topo.pl._palettes import Palette, label_colors
+from sc_topo.pp._embedding import in_memory
 
 MAX_LEAVES = 500
 MAX_LABELS = 200
@@ -142,10 +145,14 @@ def tec_tree(
 def _cell_values(adata: AnnData, color: str, layer: str | None, use_raw: bool | None) -> pd.Series:
     if color in adata.obs:
         return adata.obs[color]
-    import scanpy as sc
-
-    use_raw = adata.raw is not None and layer is None if use_raw is None else use_raw
-    return sc.get.obs_df(adata, [color], layer=layer, use_raw=use_raw)[color]
+    matrix, genes, _ = find_expression(adata, layer, use_raw)
+    if len(found := np.flatnonzero(genes == color)) != 1:
+        raise KeyError(
+            f"color={color!r} is no column of obs, and names {len(found)} genes. "
+            "Give a column, or a gene whose name is unique."
+        )
+    values = in_memory(matrix[:, found[0] : found[0] + 1])
+    return pd.Series(np.ravel(values.toarray() if sparse.issparse(values) else values))
 
 
 def _marker_texts(adata: AnnData, key: str, n_markers: int) -> dict[int, str]:

@@ -8,8 +8,9 @@ from anndata import AnnData
 from scipy import sparse
 
 from sc_topo._cell_tree import check_free, load_clusters
+from sc_topo._expression import find_expression
 from sc_topo._logging import log, progress
-from sc_topo._slots import check_count, copy_of, lookup, params, write_slots
+from sc_topo._slots import check_count, copy_of, params, write_slots
 from sc_topo.core.cells.markers import Method, contrast
 from sc_topo.core.cells.tree import sort_cells
 from sc_topo.pp._embedding import in_memory
@@ -79,8 +80,11 @@ def split_markers(
     target = f"{key}_markers" if key_added is None else key_added
     check_free(adata, target, replaces={"table"})
     tree, clusters = load_clusters(adata, key, groupby)
-    use_raw = adata.raw is not None and layer is None if use_raw is None else use_raw
-    matrix, genes = _expression(adata, layer, use_raw)
+    matrix, names, use_raw = find_expression(adata, layer, use_raw)
+    if not (genes := names.tolist()):
+        raise ValueError("adata has no expression values to rank. Pass a layer, or set X.")
+    if _are_counts(in_memory(matrix[:10])):
+        log.warning("These look like raw counts. Marker genes need sc.pp.log1p first.")
 
     inside, rng = np.flatnonzero(tree.clubs >= 0), np.random.default_rng(random_state)
     cells, starts, stops = sort_cells(tree.hierarchy.children, tree.clubs[inside])
@@ -118,15 +122,6 @@ def split_markers(
     return adata if copy else None
 
 
-def _expression(adata: AnnData, layer: str | None, use_raw: bool) -> tuple[Any, list[str]]:
-    if use_raw and (adata.raw is None or layer is not None):
-        raise ValueError("use_raw=True needs adata.raw, and no layer.")
-    source = adata.raw if use_raw else adata
-    matrix = source.X if layer is None else lookup(adata, "layers", layer)
-    if matrix is None or not source.n_vars:
-        raise ValueError("adata has no expression values to rank. Pass a layer, or set X.")
-    sample = in_memory(matrix[:10])
-    sample = sample.data if sparse.issparse(sample) else sample
-    if (sample % 1 == 0).all() and sample.max(initial=0) > 1:
-        log.warning("These look like raw counts. Marker genes need sc.pp.log1p first.")
-    return matrix, source.var_names.tolist()
+def _are_counts(sample: Any) -> bool:
+    values = sample.data if sparse.issparse(sample) else sample
+    return bool((values % 1 == 0).all() and values.max(initial=0) > 1)
