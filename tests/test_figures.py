@@ -44,3 +44,10 @@ def test_nothing_is_cut_off_even_with_a_later_title(cells, bins, draw, font_size
         drawn = ax.figure.get_tightbbox()
     assert (drawn.min >= 0).all()
     assert (drawn.max <= ax.figure.get_size_inches()).all()
+
+
+def test_the_trees_colour_bar_stays_inside_a_users_figure(cells):
+    figure, ax = plt.subplots()
+    bar = st.pl.tec_tree(cells, "3", ax=ax, show=False).collections[-1].colorbar
+    figure.canvas.draw()
+    assert bar.ax.get_tightbbox().x1 <= figure.bbox.x1

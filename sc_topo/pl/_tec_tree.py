@@ -115,8 +115,10 @@ def tec_tree(
     beside = ax.transAxes + ScaledTranslation(inches, 0, ax.figure.dpi_scale_trans)
     if values is not None and not is_share:
         height = min(0.8, 8 / count)
-        bar = ax.inset_axes((1.02, (1 - height) / 2, 0.025, height), transform=beside)
-        ax.figure.colorbar(leaves, bar, label=f"mean {plain(color)}")
+        # A user's figure does not grow, so there the bar takes its room from the axes.
+        place = (1.02, (1 - height) / 2, 0.025, height)
+        bar = ax.inset_axes(place, transform=beside) if is_new else None
+        ax.figure.colorbar(leaves, bar, ax, label=f"mean {plain(color)}", shrink=height, aspect=12)
     if handles:
         options = {"title": plain(color), "frameon": False, "fontsize": 8, "title_fontsize": 9}
         columns = 1 + len(handles) // max(12, count)
