@@ -44,7 +44,7 @@ def test_graphs_are_the_knn_union_and_the_gaussian():
     np.testing.assert_allclose(adata.obsp["tec_weights"].toarray(), halves + halves.T, rtol=1e-6)
     sigma = adata.uns["tec"]["params"]["sigma"]
     gaussian = np.exp(-cdist(points, points, "sqeuclidean") / sigma**2) - np.eye(400)
-    np.testing.assert_allclose(adata.obsp["tec_affinity"], gaussian, atol=1e-5)
+    np.testing.assert_allclose(adata.obsp["tec_affinity"], gaussian, atol=1e-6)
     st.tl.tec_u(adata, n_clusters=4)
     assert adata.uns["tec_u"]["params"]["sigma"] == sigma
     sc.tl.paga(adata, "tec_u", neighbors_key="tec")

@@ -171,7 +171,7 @@ def test_dense_sums_match_the_whole_matrix(seed, monkeypatch):
     points = rng.normal(size=(150, 4)).astype(np.float32)
     leaf_of_cell = rng.permutation(np.arange(150, dtype=np.int32) % 6)
     matrix = np.exp(-cdist(points, points, "sqeuclidean") / 1.5**2) - np.eye(150)
-    np.testing.assert_allclose(dense.affinity(points, 1.5, 2), matrix, atol=1e-5)
+    np.testing.assert_allclose(dense.affinity(points, 1.5, 2), matrix, atol=1e-6)
     far = np.vstack([points, np.full((1, 4), 1e4, np.float32)])
     np.testing.assert_allclose(dense.affinity(far, 1.5, 2)[:-1, :-1], matrix, atol=1e-6)
     inner, volume = dense.exact_sums(points, leaf_of_cell, children, 1.5)
