@@ -23,4 +23,4 @@ def find_expression(adata: AnnData, layer: str | None, use_raw: bool | None) -> 
         raise ValueError("use_raw=True needs adata.raw, and no layer.")
     source = adata.raw if use_raw else adata
     matrix = source.X if layer is None else lookup(adata, "layers", layer)
-    return Expression(matrix, source.var_names[: 0 if matrix is None else None], use_raw)
+    return Expression(matrix, pd.Index([]) if matrix is None else source.var_names, use_raw)

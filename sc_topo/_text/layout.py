@@ -211,7 +211,7 @@ def _separator(lines: list[str]) -> str:
 def _is_sums(line: str, separator: str) -> bool:
     if not TOTAL.match(line[:50].lstrip(' \t"')):
         return False
-    label, *rest = split(line[:500], separator) or [""]
+    label, *rest = split(line[:500], separator)
     return bool(TOTAL.fullmatch(label)) and any(map(is_number, rest))
 
 

@@ -8,7 +8,7 @@ from sc_topo.cli import main
 
 def run() -> None:
     """Run the command as a process of its own."""
-    # The libraries make half a million lasting objects, and collecting among them takes a second.
+    # The libraries' objects last to the end, and collecting among them takes almost half a second.
     gc.set_threshold(100_000)
     status = main()
     gc.freeze()

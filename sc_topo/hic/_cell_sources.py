@@ -30,7 +30,8 @@ from sc_topo.hic._read import LoadedMap, load_map
 Map: TypeAlias = str | os.PathLike[str] | AnnData
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Map] | Mapping[str, Map]
 
-_SUFFIXES = ".gz .bgz .bz2 .xz .zst .txt .tsv .pairs .cool .mcool .hic"
+_COMPRESSED = {".gz", ".bgz", ".bz2", ".xz", ".zst"}
+_SUFFIXES = _COMPRESSED | {".txt", ".tsv", ".pairs", ".cool", ".mcool", ".hic"}
 
 
 class Cell(NamedTuple):
@@ -132,7 +133,7 @@ def _names(maps: list[str | AnnData]) -> list[str]:
 def _parts(uri: str) -> tuple[str, ...]:
     name, _, group = uri.partition("::")
     path = Path(name)
-    while path.suffix.lower() in _SUFFIXES.split():
+    while path.suffix.lower() in _SUFFIXES:
         path = path.with_suffix("")
     member = group.partition("cells/")[2]
     return (*path.parts, member) if member else path.parts

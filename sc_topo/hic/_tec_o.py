@@ -244,10 +244,10 @@ def _call_regions(
 
     def call(region: Region) -> list[Level]:
         settings, reach = plans[region]
+        settings = settings._replace(workers=spare)
         block, rows = _bins.block_of(matrix, region), region.rows
         band = band_of(block, region_weights(bins, region, block, balance), reach)
         try:
-            settings = settings._replace(workers=spare)
             return nested_domains(band, start[rows], end[rows], settings, checkpoint)
         except TooFewBinsError:
             return []

@@ -70,10 +70,8 @@ def write_bed(
             )
         columns = {name: each[columns["level"] == level] for name, each in columns.items()}
 
-    place, label = (
-        [columns.pop(name) for name in _PLACE],
-        [columns.pop("name"), columns.pop("level")],
-    )
+    place = [columns.pop(name) for name in _PLACE]
+    label = [columns.pop("name"), columns.pop("level")]
     if ".bedpe" in Path(str(path).lower()).suffixes:
         colour = _COLOURS[(label[1] - 1) % len(_COLOURS)]
         header = ["chr1", "x1", "x2", "chr2", "y1", "y2", "name", "score", "strand1", "strand2"]

@@ -52,7 +52,7 @@ def draw_track(ax: Axes, name: str, values: Values, edges: Ints) -> None:
     """Draw one track over the bins between `edges`."""
     if isinstance(values, Intervals):
         seen = values[(values.end > edges[0]) & (values.start < edges[-1])]
-        spans = list(zip(seen.start, seen.end - seen.start, strict=True))
+        spans = list(zip(seen.start, seen.widths, strict=True))
         ax.broken_barh(spans, (0, 1), color=PLAIN, linewidth=0.6)
         ax.set(yticks=[], ylim=(0, 1))
     elif isinstance(values, pd.Categorical):

@@ -80,8 +80,7 @@ def compare(
     network = igraph.Graph(adata.n_obs)
     edges = zip(upper.row.tolist(), upper.col.tolist(), strict=True)
     network.add_edges(edges, {"weight": upper.data.tolist()})
-    points = choice.embedding.points if choice.embedding else None
-    task = Task(choice._replace(matrix=matrix), network, points, n_clusters, random_state, n_jobs)
+    task = Task(choice._replace(matrix=matrix), network, n_clusters, random_state, n_jobs)
     if not n_clusters:
         task = task._replace(n_clusters=int(run_tec_u(task).max()) + 1)
     elif any(name.startswith("tec_u") for name in names):

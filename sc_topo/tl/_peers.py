@@ -22,10 +22,14 @@ class Task(NamedTuple):
 
     choice: GraphChoice  #: with its matrix checked and symmetric
     network: igraph.Graph
-    points: Floats32 | None
     n_clusters: int
     seed: int
     n_jobs: int | None
+
+    @property
+    def points(self) -> Floats32 | None:
+        """The embedding, if the graph has one."""
+        return self.choice.embedding.points if self.choice.embedding else None
 
 
 class Method(NamedTuple):

@@ -1,6 +1,6 @@
 """The scores that scanpy's `rank_genes_groups` gives for one set of cells against another.
 
-Scanpy takes about 25 ms a call whatever the size, and a tree needs one call for each split.
+Scanpy takes about 25 ms a call even on few cells, and a tree needs one call for each split.
 """
 
 from typing import Any, Literal, NamedTuple, TypeAlias

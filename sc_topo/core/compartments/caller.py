@@ -14,7 +14,6 @@ from sc_topo.core.compartments.smooth import Residual, smooth
 from sc_topo.core.compartments.triangle import (
     dense_width,
     in_contacts,
-    is_raw,
     margins,
     pack,
     upper_triangle,
@@ -61,8 +60,8 @@ def call_compartments(
         return Call(np.full(n, np.nan))
     unit = min(max(UNIT / bin_size, 1.0), max(n / 50, 1.0))
     edges = band_edges(round(MIN_SEPARATION * unit), n)
-    raw = is_raw(matrix)
-    upper = upper_triangle(in_contacts(matrix), edges[0], usable)
+    counts, raw = in_contacts(matrix)
+    upper = upper_triangle(counts, edges[0], usable)
     degree, diagonals = margins(upper)
     unmasked = usable & ~gaps(degree)
     if unmasked.sum() < MIN_BINS or len(upper.values) < MIN_PAIRS:

@@ -45,7 +45,7 @@ class Graph(NamedTuple):
 def polymer_graph(matrix: csr_matrix, usable: Bools) -> Graph:
     """Drop self-contacts, mask the gaps and restore the chain's lost links between neighbours."""
     n = len(usable)
-    upper = upper_triangle(in_contacts(matrix), 1, usable)
+    upper = upper_triangle(in_contacts(matrix)[0], 1, usable)
     unmasked = usable & (empty_runs(margins(upper)[0]) < GAP_BINS)
     rows = np.repeat(np.arange(n, dtype=np.int32), np.diff(upper.indptr))
     adjacent = upper.columns == rows + 1

@@ -39,7 +39,7 @@ def saddle_sums(matrix: csr_matrix, groups: Ints, n_groups: int) -> tuple[Floats
     Bins of group -1 are left out.
     """
     n, usable = len(groups), groups >= 0
-    upper = upper_triangle(in_contacts(matrix), SADDLE_SEPARATION, usable)
+    upper = upper_triangle(in_contacts(matrix)[0], SADDLE_SEPARATION, usable)
     if len(upper.values) == 0:
         return np.zeros((n_groups, n_groups)), np.zeros((n_groups, n_groups))
     edges = band_edges(SADDLE_SEPARATION, n)

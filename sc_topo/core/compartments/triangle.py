@@ -20,18 +20,16 @@ class Triangle(NamedTuple):
     values: Floats32
 
 
-def is_raw(matrix: csr_matrix) -> bool:
-    """Return whether the matrix holds counts, as opposed to normalised values."""
-    return matrix.dtype.kind in "iu" or np.array_equal(matrix.data, np.rint(matrix.data))
+def in_contacts(matrix: csr_matrix) -> tuple[csr_matrix, bool]:
+    """Return a map in units of one contact, and whether it held raw counts already.
 
-
-def in_contacts(matrix: csr_matrix) -> csr_matrix:
-    """Scale a normalised map so that its small entries, probably single contacts, are about 1."""
-    if is_raw(matrix):
-        return matrix
+    A normalised map is scaled so that its small entries, probably single contacts, are about 1.
+    """
+    if matrix.dtype.kind in "iu" or np.array_equal(matrix.data, np.rint(matrix.data)):
+        return matrix, True
     sample = matrix.data[:: 1 + matrix.nnz // 100_000]
     sample = sample[sample > 0]
-    return matrix / np.quantile(sample, 0.1) if len(sample) else matrix
+    return matrix / np.quantile(sample, 0.1) if len(sample) else matrix, False
 
 
 def upper_triangle(matrix: csr_matrix, min_separation: int, usable: Bools) -> Triangle:
