@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._cell_tree import load_clusters
+from sc_topo._cells.tree import load_clusters
 from sc_topo.core.cells.tree import depths, spans
 
 

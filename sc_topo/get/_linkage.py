@@ -2,7 +2,7 @@
 
 from anndata import AnnData
 
-from sc_topo._cell_tree import load_clusters
+from sc_topo._cells.tree import load_clusters
 from sc_topo.core.types import Floats
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from sc_topo._cell_tree import load_tree
+from sc_topo._cells.tree import load_tree
 from sc_topo._slots import level_columns
 from sc_topo.pl._figure import finish, fit, new_axes, plain_log_ticks
 

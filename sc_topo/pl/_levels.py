@@ -12,7 +12,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.patheffects import withStroke
 
-from sc_topo._cell_tree import CellTree, load_tree
+from sc_topo._cells.tree import CellTree, load_tree
 from sc_topo._slots import level_columns, lookup
 from sc_topo.core.cells.tree import spans
 from sc_topo.core.types import Floats, Ints

@@ -11,14 +11,14 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 from scipy import sparse
 
-from sc_topo._cell_tree import CellTree, Clusters, load_clusters
-from sc_topo._expression import find_expression
+from sc_topo._cells.embedding import in_memory
+from sc_topo._cells.expression import find_expression
+from sc_topo._cells.tree import CellTree, Clusters, load_clusters
 from sc_topo._slots import level_columns
 from sc_topo.core.cells.tree import depths, layout
 from sc_topo.core.types import Floats
 from sc_topo.pl._figure import finish, fit, new_axes, plain
 from sc_topo.pl._palettes import Palette, label_colors
-from sc_topo.pp._embedding import in_memory
 
 MAX_LEAVES = 500
 MAX_LABELS = 200

@@ -13,12 +13,12 @@ from anndata import AnnData
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
+from sc_topo._cells.graph_choice import choose_graph
 from sc_topo._logging import progress
 from sc_topo._slots import check_count, lookup
 from sc_topo.core.cells.graph import as_graph, to_matrix
 from sc_topo.core.parallel import worker_count
 from sc_topo.datasets._cells import simulate_blobs
-from sc_topo.tl._graph_choice import choose_graph
 from sc_topo.tl._peers import METHODS, SWEEP, Method, Task, run_tec_u
 from sc_topo.tl._tec_u import tec_u
 

@@ -2,7 +2,7 @@
 
 from anndata import AnnData
 
-from sc_topo._cell_tree import check_free, load_tree
+from sc_topo._cells.tree import check_free, load_tree
 from sc_topo._slots import check_count, copy_of, write_slots
 
 

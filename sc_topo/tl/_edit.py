@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._cell_tree import CellTree, check_free, find_labels, load_clusters
+from sc_topo._cells.tree import CellTree, check_free, find_labels, load_clusters
 from sc_topo._slots import check_count, copy_of, params, write_slots
 from sc_topo.core.cells.tree import spans
 from sc_topo.core.types import Bools, Ints

@@ -10,8 +10,8 @@ import leidenalg
 from anndata import AnnData
 from sklearn import cluster
 
+from sc_topo._cells.graph_choice import GraphChoice
 from sc_topo.core.types import Floats32
-from sc_topo.tl._graph_choice import GraphChoice
 from sc_topo.tl._tec_u import tec_u
 
 RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0)

@@ -7,13 +7,13 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from sc_topo._cell_tree import check_free, load_clusters
-from sc_topo._expression import find_expression
+from sc_topo._cells.embedding import in_memory
+from sc_topo._cells.expression import find_expression
+from sc_topo._cells.tree import check_free, load_clusters
 from sc_topo._logging import log, progress
 from sc_topo._slots import check_count, copy_of, params, write_slots
 from sc_topo.core.cells.markers import Method, contrast
 from sc_topo.core.cells.tree import sort_cells
-from sc_topo.pp._embedding import in_memory
 
 COLUMNS = {
     "node": int,

@@ -9,26 +9,25 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._cell_tree import CellTree, find_labels
+from sc_topo._cells.graph_choice import OUR_KEY, choose_graph
+from sc_topo._cells.graphs import check_sigma
+from sc_topo._cells.result import write_result
+from sc_topo._cells.tree import CellTree, find_labels
 from sc_topo._logging import log
 from sc_topo._slots import (
     check_count,
     check_key,
     copy_of,
-    level_columns,
     lookup,
     params,
-    write_slots,
 )
 from sc_topo.core.cells import default_recipe, paper_recipe
+from sc_topo.core.cells.confidence import cell_confidence
 from sc_topo.core.cells.dense import default_sigma
 from sc_topo.core.cells.graph import as_graph, part_means
-from sc_topo.core.cells.votes import vote
 from sc_topo.core.objective import ObjectiveName, make_objective
 from sc_topo.core.parallel import worker_count
 from sc_topo.core.types import Bools
-from sc_topo.pp._graphs import check_sigma
-from sc_topo.tl._graph_choice import OUR_KEY, choose_graph
 
 
 def tec_u(
@@ -173,12 +172,10 @@ def tec_u(
     answer = hierarchy.cut(n_clusters or hierarchy.choose(max_clusters))
     all_clubs, confidence = np.full(adata.n_obs, -1, np.int32), np.full(adata.n_obs, math.nan, "f4")
     all_clubs[inside] = clubs
-    confidence[inside] = vote(graph, clubs, hierarchy.clusters(answer)[0], workers)[1]
+    confidence[inside] = cell_confidence(
+        graph, points, clubs, hierarchy.clusters(answer)[0], workers
+    )
     tree = CellTree(hierarchy, all_clubs, part_means(points, clubs), prefix, outside)
-    obs = {key: tree.column(answer), f"{key}_confidence": confidence}
-    for level, cut in enumerate(hierarchy.levels(answer), 1):
-        obs[f"{key}_level_{level}"] = tree.column(cut)
-    obs[f"{key}_club"] = tree.club_column()
     recorded = params(
         mode=mode,
         n_clusters=n_clusters,
@@ -195,15 +192,8 @@ def tec_u(
         restrict_to=restrict_to and restrict_to[0],
         random_state=random_state,
     )
-    slots = dict(choice.slots)
-    slots["stale"] = [*slots.get("stale", []), *level_columns(adata, key), f"{key}_markers"]
-    slots["uns"] = {
-        **slots.get("uns", {}),
-        key: {"params": recorded, **tree.to_uns()},
-        **tree.dendrogram(key, tree.above(answer)),
-    }
     adata = copy_of(adata) if copy else adata
-    write_slots(adata, obs=obs, **slots)
+    write_result(adata, key, tree, answer, confidence, recorded, choice.slots)
 
     if mode == "auto" and hierarchy.auto_clusters == 1:
         log.warning(

@@ -6,7 +6,7 @@ import numpy as np
 
 from sc_topo.core.cells.combination import SMALL_FIRST, Forest, combine, conductances
 from sc_topo.core.cells.contraction import best_cut, split_gains
-from sc_topo.core.cells.dense import balanced_sums
+from sc_topo.core.cells.dense import balanced_sums, default_sigma
 from sc_topo.core.cells.evidence import (
     DISTANT,
     LOWEST_IN_A_BLOB,
@@ -17,13 +17,13 @@ from sc_topo.core.cells.evidence import (
     real_gaps,
     split_distances,
 )
-from sc_topo.core.cells.graph import Graph, collapse, damp_hubs, part_means, renumber
+from sc_topo.core.cells.graph import Graph, as_graph, collapse, damp_hubs, part_means, renumber
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
 from sc_topo.core.cells.merging import follow_strongest, move_vertices
-from sc_topo.core.cells.neighbors import nearest_of
+from sc_topo.core.cells.neighbors import nearest_neighbors, nearest_of, rank_weights
 from sc_topo.core.cells.tree import cluster_nodes, last_splits, prune, split_order, with_ancestors
 from sc_topo.core.cells.votes import vote
-from sc_topo.core.objective import MODULARITY, Objective, part_costs
+from sc_topo.core.objective import MODULARITY, Objective, make_objective, part_costs
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 SWEEPS = 4
@@ -184,3 +184,17 @@ def _choose(children: Ints, sizes: Floats, entropy: Floats, evidence: Evidence) 
     forced = with_ancestors(children, evidence.island)
     cut = best_cut(children, np.where(forced, 1 + np.abs(gains).sum(), gains))
     return cut if cut.any() else with_ancestors(children, real_gaps(evidence, 0))
+
+
+def cluster_points(
+    points: Floats32, rng: np.random.Generator, workers: int
+) -> tuple[Hierarchy, Ints32]:
+    """Return the default hierarchy of an embedding, on our own graph of it."""
+    matrix = rank_weights(
+        nearest_neighbors(points, max(1, min(14, (len(points) - 1) // 2)), workers)[0]
+    )
+    objective = make_objective("topology", None, None, default=(2.0, 1.0))
+    sigma = default_sigma(points, matrix)
+    return build(
+        as_graph(matrix), points, objective, sigma=sigma, least_clubs=1, rng=rng, workers=workers
+    )

@@ -8,10 +8,10 @@ from anndata import AnnData
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from sc_topo._cells.embedding import LOW_DIMENSIONAL, Embedding, default_rep, read_embedding
+from sc_topo._cells.graphs import METHOD, checksum, graph_slots
 from sc_topo._slots import lookup
 from sc_topo.core.cells.graph import sample_edges
-from sc_topo.pp._embedding import LOW_DIMENSIONAL, Embedding, default_rep, read_embedding
-from sc_topo.pp._graphs import METHOD, checksum, graph_slots
 
 OUR_KEY = "tec"
 CHECKED_EDGES = 64

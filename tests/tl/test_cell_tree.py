@@ -278,7 +278,7 @@ def test_a_count_that_is_none_or_not_whole(adata, count):
 
 
 def test_a_tree_stored_in_format_1_opens():
-    adata = ad.read_h5ad(Path(__file__).parent / "data" / "tree_format_1.h5ad")
+    adata = ad.read_h5ad(Path(__file__).parents[1] / "data" / "tree_format_1.h5ad")
     assert st.get.newick(adata) == "('2':3.32193,('0':2.32193,'1':2.32193)0.952:1)0.952;"
     st.tl.cut(adata, 5)
     assert adata.obs["tec_u_k5"].value_counts().tolist() == [20, 20, 10, 7, 3]

@@ -53,7 +53,7 @@ def test_graphs_are_the_knn_union_and_the_gaussian():
 def test_above_the_limit_no_dense_graph_is_kept(monkeypatch):
     adata = types()
     st.pp.graphs(adata)
-    monkeypatch.setattr("sc_topo.pp._graphs.MAX_DENSE_CELLS", 399)
+    monkeypatch.setattr("sc_topo._cells.graphs.MAX_DENSE_CELLS", 399)
     st.pp.graphs(adata)
     assert "tec_affinity" not in adata.obsp
 
