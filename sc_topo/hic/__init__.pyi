@@ -1,9 +1,17 @@
 from ._cell_compartments import cell_compartments as cell_compartments
+from ._compare_boundaries import compare_boundaries as compare_boundaries
+from ._compare_compartments import compare_compartments as compare_compartments
 from ._compartments import compartments as compartments
+from ._embed_cells import embed_cells as embed_cells
 from ._from_matrix import from_matrix as from_matrix
+from ._insulation import insulation as insulation
 from ._polymer_flow import polymer_flow as polymer_flow
+from ._pseudobulk import pseudobulk as pseudobulk
 from ._read import read as read
 from ._read_track import read_track as read_track
 from ._tec_o import tec_o as tec_o
+from ._thin import thin as thin
 from ._write import write_bed as write_bed
 from ._write import write_bedgraph as write_bedgraph
+from ._write_bigwig import write_bigwig as write_bigwig
+from ._write_cool import write_cool as write_cool

@@ -1,8 +1,13 @@
 from ._compare import compare as compare
+from ._contact_changes import contact_changes as contact_changes
 from ._contact_decay import contact_decay as contact_decay
 from ._contacts import contacts as contacts
 from ._entropy import entropy as entropy
 from ._levels import levels as levels
+from ._pileup import pileup as pileup
+from ._report import report as report
 from ._saddle import saddle as saddle
+from ._sample_similarity import sample_similarity as sample_similarity
 from ._spectrum import spectrum as spectrum
 from ._tec_tree import tec_tree as tec_tree
+from ._tree_tracks import tree_tracks as tree_tracks

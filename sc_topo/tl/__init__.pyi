@@ -1,6 +1,12 @@
+from ._abundance import abundance as abundance
 from ._compare import compare as compare
 from ._cut import cut as cut
+from ._dendrogram import dendrogram as dendrogram
 from ._edit import merge as merge
 from ._edit import split as split
+from ._name import name as name
+from ._project import project as project
+from ._refine import refine as refine
 from ._split_markers import split_markers as split_markers
+from ._stability import stability as stability
 from ._tec_u import tec_u as tec_u
