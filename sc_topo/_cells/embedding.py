@@ -6,10 +6,14 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
+from sc_topo._cells.preprocess import gene_columns, holds_counts, principal_components
 from sc_topo._logging import log
-from sc_topo._slots import check_count, lookup
-from sc_topo.core.types import Floats32
+from sc_topo._slots import check_count, lookup, params
+from sc_topo.core.types import Floats, Floats32
 
+PCA_KEY = "X_pca"
+#: Where scanpy, its second preset and SnapATAC2 put the embedding that they go on to use.
+USUAL_KEYS = (PCA_KEY, "pca", "X_spectral")
 LOW_DIMENSIONAL = 50  # as in scanpy, an X with no more columns than this needs no PCA
 MAX_VALUES = 2**30
 LARGEST_VALUE = 1e15  # whose square float32 still holds
@@ -25,7 +29,21 @@ class Embedding(NamedTuple):
 
 def default_rep(adata: AnnData) -> str:
     """Return the embedding to use where none is named. The PCA may be yet to be computed."""
-    return "X" if "X_pca" not in adata.obsm and 0 < adata.n_vars <= LOW_DIMENSIONAL else "X_pca"
+    for key in USUAL_KEYS:
+        if key in adata.obsm:
+            return key
+    narrow = adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL
+    return "X" if narrow and not holds_counts(in_memory(adata.X)) else PCA_KEY
+
+
+def find_embedding(
+    adata: AnnData, use_rep: str | None, n_pcs: int | None
+) -> tuple[Embedding, dict[str, dict[str, Any]]]:
+    """Return the embedding, and the slots to write if its PCA had to be computed."""
+    use_rep = use_rep or default_rep(adata)
+    if use_rep == PCA_KEY and (use_rep not in adata.obsm or pca_is_outdated(adata)):
+        return compute_pca(adata, n_pcs)
+    return read_embedding(adata, use_rep, n_pcs), {"uns": {}}
 
 
 def read_embedding(adata: AnnData, use_rep: str, n_pcs: int | None) -> Embedding:
@@ -56,21 +74,68 @@ def read_embedding(adata: AnnData, use_rep: str, n_pcs: int | None) -> Embedding
 
 
 def compute_pca(adata: AnnData, n_pcs: int | None) -> tuple[Embedding, dict[str, dict[str, Any]]]:
-    """Run scanpy's PCA on the side. Returns it, and the slots that scanpy would have written."""
-    import scanpy as sc
-
+    """Compute the PCA of `X`. Returns it, and the slots that scanpy would have written."""
     check_count("n_pcs", n_pcs, optional=True)
     if adata.X is None or not adata.n_vars:
         raise KeyError(
             "adata has no obsm['X_pca'], and no X to compute it from. Pass use_rep; "
             f"adata.obsm has: {list(adata.obsm)}."
         )
-    log.info("Computing the PCA, since adata.obsm has no 'X_pca'.")
-    aside = AnnData(in_memory(adata.X), var=adata.var)
-    _check_finite(aside.X.data if sparse.issparse(aside.X) else aside.X, "adata.X")
-    sc.pp.pca(aside, n_comps=n_pcs)
-    slots = {slot: dict(getattr(aside, slot)) for slot in ("obsm", "varm", "uns")}
-    return read_embedding(aside, "X_pca", n_pcs), slots
+    matrix = in_memory(adata.X)
+    _check_finite(matrix.data if sparse.issparse(matrix) else matrix, "adata.X")
+    counts = holds_counts(matrix)
+    genes = gene_columns(adata.var)
+    if not counts and "highly_variable" in adata.var:
+        genes = adata.var["highly_variable"].to_numpy(bool)
+    pca = principal_components(matrix, genes, counts=counts, choose_genes=counts, n_pcs=n_pcs)
+    if counts:
+        log.warning(f"X holds raw counts, so a copy got the standard steps: {pca.describe()}.")
+    else:
+        log.info(f"Computed {pca.describe()}.")
+    record = params(
+        variance=pca.variance,
+        variance_ratio=pca.variance_ratio,
+        params={"zero_center": True},
+        target_sum=pca.target_sum,
+        fingerprints=np.column_stack([_fingerprints(pca.points), _fingerprints(matrix)]),
+    )
+    slots = {"obsm": {PCA_KEY: pca.points}, "varm": {"PCs": pca.loadings}, "uns": {"pca": record}}
+    return Embedding(pca.points, PCA_KEY, n_pcs), slots
+
+
+def pca_is_outdated(adata: AnnData) -> bool:
+    """Return whether the PCA is one that we stored, and `X` has changed since.
+
+    Cells are recognised by their coordinates, so a subset keeps its PCA, and one that the user has
+    replaced or corrected is never computed again.
+    """
+    stored = adata.uns.get("pca", {}).get("fingerprints")
+    if stored is None or adata.X is None or not isinstance(adata.obsm.get(PCA_KEY), np.ndarray):
+        return False
+    stored = np.asarray(stored)
+    stored, now = stored[np.argsort(stored[:, 0])], _fingerprints(adata.obsm[PCA_KEY])
+    rows = np.searchsorted(stored[:, 0], now).clip(max=len(stored) - 1)
+    if not np.array_equal(stored[rows, 0], now):
+        return False
+    # Cells that differ only in unused genes share coordinates, so any stored row may match.
+    before, now = np.sort(stored[:, 1]), _fingerprints(in_memory(adata.X))
+    slack = 1e-9 * np.abs(before).max()
+    return bool(
+        (
+            np.searchsorted(before, now - slack) == np.searchsorted(before, now + slack, "right")
+        ).any()
+    )
+
+
+def _fingerprints(matrix: Any) -> Floats:
+    """Return a number for each row, which changes with any of its values."""
+    factors = np.sin(np.arange(1.0, matrix.shape[1] + 1)).round(6)
+    # Unlike a matrix product, einsum rounds a row alike wherever it stands.
+    return np.asarray(
+        matrix @ factors
+        if sparse.issparse(matrix)
+        else np.einsum("ij,j->i", np.ascontiguousarray(matrix), factors)
+    )
 
 
 def in_memory(values: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from sc_topo._cells.embedding import Embedding, compute_pca, default_rep, read_embedding
+from sc_topo._cells.embedding import Embedding, find_embedding
 from sc_topo._logging import log
 from sc_topo._slots import check_count, params
 from sc_topo.core.cells.dense import affinity, default_sigma
@@ -39,11 +39,8 @@ def graph_slots(
             f"{adata.n_obs:,} cells with n_neighbors={n_neighbors} make over {MAX_EDGES:,} edges. "
             "Use fewer neighbours."
         )
-    use_rep = use_rep or default_rep(adata)
-    if use_rep == "X_pca" and use_rep not in adata.obsm:
-        embedding, slots = compute_pca(adata, n_pcs)
-    else:
-        embedding, slots = read_embedding(adata, use_rep, n_pcs), {"uns": {}}
+    embedding, slots = find_embedding(adata, use_rep, n_pcs)
+    use_rep = embedding.use_rep
     log.info(f"Finding {k} neighbours of each cell in {use_rep!r}.")
 
     neighbors, distances = nearest_neighbors(embedding.points, k, workers)

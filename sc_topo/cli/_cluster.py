@@ -81,7 +81,7 @@ def cluster(
     remedy = ", or add --overwrite-input" if kind_of(input) == ".h5ad" else ""
     protected = [] if replaceable else [input, *(input.iterdir() if input.is_dir() else ())]
     with writing(outputs, protected, remedy) as scratches:
-        from sc_topo._cells.preprocess import add_pca, needs_preprocessing
+        from sc_topo.cli._counts import add_pca, needs_preprocessing
         from sc_topo.cli._expression import read_cells
         from sc_topo.cli._usable_cells import cluster_usable, has_scores
 
@@ -92,7 +92,7 @@ def cluster(
         if preprocess is None:
             preprocess = not (use_rep or neighbors_key) and needs_preprocessing(adata)
         if preprocess:
-            use_rep, steps, usable = add_pca(adata, n_pcs, seed)
+            use_rep, steps, usable = add_pca(adata, n_pcs)
             n_pcs = None
             say(
                 f"X holds raw counts, so a copy got scanpy's standard preprocessing: {steps}.",
