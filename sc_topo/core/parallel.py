@@ -1,15 +1,15 @@
-"""Threads over kernels that release the GIL."""
+"""Sharing work out: over threads for kernels that release the GIL, or over a user's executor."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from numbers import Integral
 from typing import Any, TypeVar
 
-from joblib import cpu_count
+from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -17,6 +17,10 @@ Result = TypeVar("Result")
 
 #: More threads than this would only wait for the one that takes their results.
 MAX_AHEAD = 8
+#: An executor holds this many items for each of its threads, which bounds the waiting results.
+ITEMS_PER_THREAD = 4
+#: The threads assumed of an executor that does not say, or of a cluster that is still starting.
+LEAST_THREADS = 32
 
 
 def worker_count(n_jobs: int | None) -> int:
@@ -57,17 +61,67 @@ def map_ahead(function: Callable[[Item], Result], stream: Iterator[Item]) -> Ite
         return
     workers = min(worker_count(None), MAX_AHEAD)
     with ThreadPoolExecutor(workers) as pool:
-        yield from submitted(function, chain(first, stream), pool, 2 * workers)
+        yield from _in_order(partial(pool.submit, function), chain(first, stream), 2 * workers)
+
+
+def check_executor(executor: Any) -> None:
+    """Refuse an `executor` that cannot take work."""
+    if executor is not None and not hasattr(executor, "submit"):
+        raise ValueError(
+            f"executor must be a Dask client or a concurrent.futures.Executor; got {executor!r}."
+        )
+
+
+def spread(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    executor: Any,
+    n_jobs: int | None,
+    *,
+    is_brief: bool,
+) -> Generator[Result, None, None]:
+    """Yield `work(item)` in order, from an executor or a Dask client, or else through joblib.
+
+    Closing the generator cancels the items that have not begun. Dask repeats the items of a worker
+    that dies, so `work` must be safe to run twice. A Dask client also computes an item that is a
+    Dask collection, on its workers, before it passes it to `work`.
+    """
+    check_executor(executor)
+    if executor is None:
+        # Processes take seconds to start. This is a hint, which `joblib.parallel_config` overrides.
+        prefer = "threads" if is_brief else "processes"
+        parallel = Parallel(n_jobs or -1, prefer=prefer, return_as="generator", max_nbytes=None)
+        results: Generator[Result, None, None] = parallel(delayed(work)(item) for item in items)
+        return results
+    if not hasattr(executor, "nthreads"):
+        return _in_order(partial(executor.submit, work), items, ITEMS_PER_THREAD * LEAST_THREADS)
+
+    import dask
+
+    def submit(item: Item) -> Any:
+        if dask.is_dask_collection(item):
+            return executor.compute(dask.delayed(work)(item))
+        return executor.submit(work, item, pure=False)
+
+    threads = max(sum(executor.nthreads().values()), LEAST_THREADS)
+    return _in_order(submit, items, ITEMS_PER_THREAD * threads)
 
 
 def submitted(
-    function: Callable[[Item], Result], items: Iterable[Item], executor: Executor, in_flight: int
+    function: Callable[[Item], Result], items: Iterable[Item], executor: Any, in_flight: int
 ) -> Iterator[Result]:
     """Yield `function(item)` in order, with at most `in_flight` items at the executor."""
+    return _in_order(partial(executor.submit, function), items, in_flight)
+
+
+def _in_order(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], in_flight: int
+) -> Generator[Result, None, None]:
+    """Yield the result of each item in order, with at most `in_flight` of them submitted."""
     futures: deque[Future[Result]] = deque()
     try:
         for item in items:
-            futures.append(executor.submit(function, item))
+            futures.append(submit(item))
             if len(futures) == in_flight:
                 yield futures.popleft().result()
         while futures:
