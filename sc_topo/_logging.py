@@ -32,3 +32,10 @@ def progress(items: Iterable[Item], *, total: int, label: str, unit: str = "it")
     """Yield `items`, with a bar on stderr once the work has taken two seconds."""
     silent = _threshold() > logging.WARNING
     yield from tqdm(items, label, total, leave=False, disable=silent, unit=unit, delay=2)
+
+
+def listing(names: Iterable[object], limit: int = 30) -> str:
+    """Join names for a message, and count those past the limit."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest

@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 from sc_topo.cli._cluster import cluster
-from sc_topo.cli._hic import compartments, tads
+from sc_topo.cli._compartments import compartments
+from sc_topo.cli._tads import tads
 
 app = typer.Typer(
     add_completion=False,

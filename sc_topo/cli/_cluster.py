@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from sc_topo._io.names import kind_of
 from sc_topo.cli._common import (
     Jobs,
     Objective,
     ObjectiveOption,
     Quiet,
-    kind_of,
     output_option,
     say,
     write_h5ad,
@@ -81,8 +81,8 @@ def cluster(
     remedy = ", or add --overwrite-input" if kind_of(input) == ".h5ad" else ""
     protected = [] if replaceable else [input, *(input.iterdir() if input.is_dir() else ())]
     with writing(outputs, protected, remedy) as scratches:
+        from sc_topo._io.expression import read_cells
         from sc_topo.cli._counts import add_pca, needs_preprocessing
-        from sc_topo.cli._expression import read_cells
         from sc_topo.cli._usable_cells import cluster_usable, has_scores
 
         adata = read_cells(input, cells and cells.value)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sc_topo._atomic import atomic_path
+from sc_topo._io.atomic import atomic_path
+from sc_topo._io.names import kind_of
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -45,11 +46,6 @@ def say(message: str, quiet: bool) -> None:
     """Report progress on stderr."""
     if not quiet:
         typer.echo(message, err=True)
-
-
-def kind_of(path: Path) -> str:
-    """Return the suffix that tells a file's format, in lower case."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def write_h5ad(adata: "AnnData", path: Path) -> None:

@@ -1,6 +1,6 @@
 from ._cells import simulate_blobs as simulate_blobs
 from ._cells import simulate_counts as simulate_counts
 from ._cells import simulate_markers as simulate_markers
-from ._genome import simulate_genome as simulate_genome
-from ._polymer import simulate_polymer as simulate_polymer
-from ._tads import simulate_tads as simulate_tads
+from ._simulate_genome import simulate_genome as simulate_genome
+from ._simulate_polymer import simulate_polymer as simulate_polymer
+from ._simulate_tads import simulate_tads as simulate_tads

@@ -11,7 +11,7 @@ from ._read import read as read
 from ._read_track import read_track as read_track
 from ._tec_o import tec_o as tec_o
 from ._thin import thin as thin
-from ._write import write_bed as write_bed
-from ._write import write_bedgraph as write_bedgraph
+from ._write_bed import write_bed as write_bed
+from ._write_bedgraph import write_bedgraph as write_bedgraph
 from ._write_bigwig import write_bigwig as write_bigwig
 from ._write_cool import write_cool as write_cool

@@ -11,22 +11,21 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_matrix
 
-from sc_topo._logging import log, progress
+from sc_topo._genome import bins as _bins
+from sc_topo._genome.cell_batches import Job, MatrixSum, call_batch, spread, survey_batch
+from sc_topo._genome.cell_sources import Cell, Source, list_cells, pool_cells, union_of
+from sc_topo._genome.compartment_regions import call_region
+from sc_topo._genome.flow_regions import FlowOptions
+from sc_topo._genome.regions import View, base_pairs
+from sc_topo._genome.sides import join_scores, region_table, track_name, warn_about
+from sc_topo._genome.tracks import Track, track_on_bins
+from sc_topo._logging import listing, log, progress
 from sc_topo._slots import params
 from sc_topo.core.compartments.caller import standardise
 from sc_topo.core.compartments.flow import Gamma
+from sc_topo.core.intervals import Intervals
 from sc_topo.core.parallel import worker_count
 from sc_topo.core.types import Floats, Floats32
-from sc_topo.hic import _bins
-from sc_topo.hic._cell_batches import Job, MatrixSum, call_batch, spread, survey_batch
-from sc_topo.hic._cell_sources import Cell, Source, list_cells, pool_cells, union_of
-from sc_topo.hic._compartments import call_region
-from sc_topo.hic._flow_regions import FlowOptions
-from sc_topo.hic._genome import View, base_pairs, listing
-from sc_topo.hic._intervals import Intervals
-from sc_topo.hic._read_track import Track
-from sc_topo.hic._sides import join_scores, region_table, track_name, warn_about
-from sc_topo.hic._tracks import track_on_bins
 
 #: The most cells times bins, which take 10 GB.
 MAX_ENTRIES = 2_000_000_000

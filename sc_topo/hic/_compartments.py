@@ -2,30 +2,25 @@
 
 from functools import partial
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.sparse import csr_matrix
 
-from sc_topo._logging import log, progress
-from sc_topo._slots import copy_of, params, write_slots
-from sc_topo.core.compartments.caller import MIN_BINS, UNIT, Call, call_compartments
-from sc_topo.core.parallel import thread_map, worker_count
-from sc_topo.core.types import Bools, Floats, Ints
-from sc_topo.hic._bins import (
-    Region,
-    block_of,
+from sc_topo._genome.bins import (
     check_result_key,
     contact_matrix,
     regions,
     require_far_contacts,
     usable_bins,
 )
-from sc_topo.hic._genome import View
-from sc_topo.hic._intervals import Intervals
-from sc_topo.hic._read_track import Track
-from sc_topo.hic._sides import join_scores, region_table, side_labels, track_name, warn_about
-from sc_topo.hic._tracks import track_on_bins
+from sc_topo._genome.compartment_regions import call_region
+from sc_topo._genome.regions import View
+from sc_topo._genome.sides import join_scores, region_table, side_labels, track_name, warn_about
+from sc_topo._genome.tracks import Track, track_on_bins
+from sc_topo._logging import log, progress
+from sc_topo._slots import copy_of, params, write_slots
+from sc_topo.core.compartments.caller import Call
+from sc_topo.core.intervals import Intervals
+from sc_topo.core.parallel import thread_map, worker_count
 
 # Below this many entries in a region, threads lose more to the interpreter lock than they gain.
 _THREADED_ENTRIES = 100_000
@@ -118,22 +113,6 @@ def compartments(
         uns={key_added: {"params": params(track=track_name(track)), "summary": summary}},
     )
     return bins if copy else None
-
-
-def call_region(
-    matrix: csr_matrix, region: Region, usable: Bools, guide: Floats | None, widths: Ints
-) -> Call:
-    """Call one region. `matrix`, `usable`, the track and the bins' widths span the whole table."""
-    rows, n = region.rows, region.stop - region.first
-    if n < MIN_BINS:  # an assembly may have thousands of such contigs
-        return Call(np.full(n, np.nan))
-    size = int(np.median(widths[rows]))
-    return call_compartments(
-        block_of(matrix, region),
-        usable[rows],
-        size if size > 1 else UNIT,  # a map without a resolution counts in bins
-        None if guide is None else guide[rows],
-    )
 
 
 def _report(summary: pd.DataFrame, *, has_track: bool) -> None:

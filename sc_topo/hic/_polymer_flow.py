@@ -7,12 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from numpy.typing import NDArray
 
-from sc_topo._logging import progress
-from sc_topo._slots import copy_of, params, write_slots
-from sc_topo.core.compartments.decay import band_edges
-from sc_topo.core.compartments.flow import Gamma, is_isolated
-from sc_topo.core.compartments.operators import Operator
-from sc_topo.hic._bins import (
+from sc_topo._genome.bins import (
     check_result_key,
     chromosomes,
     contact_matrix,
@@ -20,12 +15,16 @@ from sc_topo.hic._bins import (
     require_far_contacts,
     usable_bins,
 )
-from sc_topo.hic._flow_regions import Flow, FlowOptions, flow_region
-from sc_topo.hic._genome import View
-from sc_topo.hic._intervals import Intervals
-from sc_topo.hic._read_track import Track
-from sc_topo.hic._sides import join_scores, region_table, side_labels, track_name, warn_about
-from sc_topo.hic._tracks import track_on_bins
+from sc_topo._genome.flow_regions import Flow, FlowOptions, flow_region
+from sc_topo._genome.regions import View
+from sc_topo._genome.sides import join_scores, region_table, side_labels, track_name, warn_about
+from sc_topo._genome.tracks import Track, track_on_bins
+from sc_topo._logging import progress
+from sc_topo._slots import copy_of, params, write_slots
+from sc_topo.core.compartments.decay import band_edges
+from sc_topo.core.compartments.flow import Gamma, is_isolated
+from sc_topo.core.compartments.operators import Operator
+from sc_topo.core.intervals import Intervals
 
 
 def polymer_flow(

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._logging import log, progress
+from sc_topo._genome import bins as _bins
+from sc_topo._genome.bins import Region, check_result_key
+from sc_topo._genome.regions import View, base_pairs
+from sc_topo._genome.weights import Balance, region_weights
+from sc_topo._logging import listing, log, progress
 from sc_topo._slots import check_count, copy_of, level_columns, params, write_slots
 from sc_topo.core.objective import Objective, ObjectiveName, make_objective
 from sc_topo.core.parallel import thread_map, worker_count
 from sc_topo.core.tads.band import band_of
-from sc_topo.core.tads.nesting import Level, Settings, TooFewBinsError, nested_domains
+from sc_topo.core.tads.nesting import DomainLevel, Settings, TooFewBinsError, nested_domains
 from sc_topo.core.tads.partition import check_table
-from sc_topo.hic import _bins
-from sc_topo.hic._bins import Region, check_result_key
-from sc_topo.hic._genome import View, base_pairs, listing
-from sc_topo.hic._weights import Balance, region_weights
 
 ALPHAS = (2.0, 0.85)
 MIN_Z = 3.5
@@ -230,7 +230,7 @@ def _plan(
 
 def _call_regions(
     bins: AnnData, plans: dict[Region, tuple[Settings, int]], balance: Balance, workers: int
-) -> dict[Region, list[Level]]:
+) -> dict[Region, list[DomainLevel]]:
     matrix, abandoned = _bins.contact_matrix(bins), Event()
     start, end = (bins.obs[name].to_numpy(np.int64) for name in ("start", "end"))
 
@@ -242,7 +242,7 @@ def _call_regions(
         if abandoned.is_set():
             raise CancelledError
 
-    def call(region: Region) -> list[Level]:
+    def call(region: Region) -> list[DomainLevel]:
         settings, reach = plans[region]
         settings = settings._replace(workers=spare)
         block, rows = _bins.block_of(matrix, region), region.rows
@@ -263,7 +263,7 @@ def _call_regions(
 
 
 def _tabulate(
-    bins: AnnData, called: dict[Region, list[Level]], levels: int
+    bins: AnnData, called: dict[Region, list[DomainLevel]], levels: int
 ) -> tuple[pd.DataFrame, list[pd.Categorical]]:
     """Return the table of domains, and each level's label for every bin."""
     rows = np.full(bins.n_obs, -1)  # the deepest domain so far that holds each bin
@@ -271,7 +271,7 @@ def _tabulate(
     labels, sizes = [], np.zeros(0, np.int64)
     for depth in range(levels):
         found = {region: each[min(depth, len(each) - 1)] for region, each in called.items()}
-        level = Level(*map(np.concatenate, zip(*found.values(), strict=True)))
+        level = DomainLevel(*map(np.concatenate, zip(*found.values(), strict=True)))
         offsets = np.repeat([r.first for r in found], [len(each.first) for each in found.values()])
         first, size = level.first + offsets, level.stop - level.first
         parent = rows[first]

@@ -4,10 +4,16 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_topo._genome.bins import (
+    block_of,
+    contact_matrix,
+    max_distance,
+    regions,
+    require_far_contacts,
+)
+from sc_topo._genome.domains import Domains, require_domains
+from sc_topo._genome.weights import Balance, region_weights
 from sc_topo.core.tads.band import band_of, contact_densities
-from sc_topo.hic import _bins
-from sc_topo.hic._domains import Domains, require_domains
-from sc_topo.hic._weights import Balance, region_weights
 
 
 def contact_density(
@@ -37,18 +43,18 @@ def contact_density(
     """
     found = require_domains(domains, bins, level)
     left, right = found.start, found.end
-    if (right - left).max() > (_bins.max_distance(bins) or np.inf):
-        _bins.require_far_contacts(bins, f"The density of a domain of {(right - left).max():,} bp")
+    if (right - left).max() > (max_distance(bins) or np.inf):
+        require_far_contacts(bins, f"The density of a domain of {(right - left).max():,} bp")
     start, end = bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy()
-    matrix, density = _bins.contact_matrix(bins), np.full(len(found), np.nan)
+    matrix, density = contact_matrix(bins), np.full(len(found), np.nan)
     on_chromosome = found.by_chrom()
-    for region in _bins.regions(bins):
+    for region in regions(bins):
         middles = (start[region.rows] + end[region.rows]) / 2
         rows = np.r_[on_chromosome.get(region.chrom, slice(0))]
         rows = rows[(left[rows] >= start[region.first]) & (right[rows] <= end[region.stop - 1])]
         if len(rows):
             first, stop = middles.searchsorted(left[rows]), middles.searchsorted(right[rows])
-            block = _bins.block_of(matrix, region)
+            block = block_of(matrix, region)
             weights = region_weights(bins, region, block, balance)
             band = band_of(block, weights, int((stop - first).max()))
             density[rows] = contact_densities(band, first, stop)

@@ -4,11 +4,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_topo._genome.bins import regions
+from sc_topo._genome.tracks import Track, track_on_bins
 from sc_topo._slots import check_count
 from sc_topo.core.compartments.caller import standardise
-from sc_topo.hic._bins import regions
-from sc_topo.hic._read_track import Track
-from sc_topo.hic._tracks import track_on_bins
 
 MAX_FLANK = 10_000
 

@@ -5,9 +5,7 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from sc_topo.core.compartments.profiles import decay_sums
-from sc_topo.core.types import Floats
-from sc_topo.hic._bins import (
+from sc_topo._genome.bins import (
     bin_size,
     block_of,
     contact_matrix,
@@ -16,6 +14,8 @@ from sc_topo.hic._bins import (
     select,
     usable_bins,
 )
+from sc_topo.core.compartments.profiles import decay_sums
+from sc_topo.core.types import Floats
 from sc_topo.pl._figure import finish, fit, new_axes, plain, plain_log_ticks
 
 

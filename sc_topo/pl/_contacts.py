@@ -15,13 +15,20 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from matplotlib.transforms import Affine2D, Transform
 from scipy import sparse
 
+from sc_topo._genome.bins import (
+    Region,
+    block_of,
+    contact_matrix,
+    is_placed,
+    max_distance,
+    regions,
+    select,
+)
+from sc_topo._genome.domains import Domains, load_domains
+from sc_topo._genome.regions import base_pairs
+from sc_topo._genome.tracks import Track
+from sc_topo._genome.weights import Balance, region_weights
 from sc_topo.core.types import Floats, Ints
-from sc_topo.hic import _bins
-from sc_topo.hic._bins import Region
-from sc_topo.hic._domains import Domains, load_domains
-from sc_topo.hic._genome import base_pairs
-from sc_topo.hic._read_track import Track
-from sc_topo.hic._weights import Balance, region_weights
 from sc_topo.pl._figure import finish, fit, new_axes, plain, plain_log_ticks
 from sc_topo.pl._track_panels import draw_track, track_values
 
@@ -100,7 +107,7 @@ def contacts(
     if kind not in _WIDTH:
         raise ValueError(f"kind must be 'triangle' or 'square'; got {kind!r}.")
     # Everything that can be refused comes before the first stroke.
-    shown = _bins.select(bins, region)
+    shown = select(bins, region)
     rows = bins.obs.iloc[shown.first : shown.stop]
     edges = np.append(rows["start"], rows["end"].iloc[-1])
     low, high = int(edges[0]), int(edges[-1])
@@ -111,7 +118,7 @@ def contacts(
     if depth is None:
         longest = int(np.diff(np.vstack([ours, theirs])[:, :2]).max(initial=0))
         depth = max(int(1.15 * longest), min((high - low) // 3, 3 * longest or high), 1)
-        depth = min(depth, _bins.max_distance(bins) or high)
+        depth = min(depth, max_distance(bins) or high)
     depth = min(base_pairs(depth, "depth"), high - low)
     image, image_end = _image(bins, shown, edges, balance)
     norm = _colour_scale(image, depth / (high - low) if kind == "triangle" else 1, vmin, vmax)
@@ -146,7 +153,7 @@ def contacts(
     ax.set_box_aspect(aspect)
     ax.set_ylabel("" if kind == "square" else "distance")
     ax.grid(False)
-    placed, bottom = _bins.is_placed(bins), ax
+    placed, bottom = is_placed(bins), ax
     for axis, inches in ((ax.xaxis, _WIDTH[kind]), (ax.yaxis, _WIDTH[kind] * aspect)):
         axis.set_major_locator(MaxNLocator(max(3, int(inches)), steps=[1, 2, 5, 10], integer=True))
         if placed:
@@ -217,12 +224,12 @@ def _outline(ax: Axes, transform: Transform, domains: Ints, *, mirror: bool) -> 
 
 def _image(bins: AnnData, shown: Region, edges: Ints, balance: Balance) -> tuple[Floats, int]:
     """Return the mean contacts on an even grid from `edges[0]`, and where that grid ends."""
-    matrix, whole = _bins.contact_matrix(bins), shown
+    matrix, whole = contact_matrix(bins), shown
     if balance and "weight" not in bins.obs:
         # Balancing a window alone would brighten its edges.
-        around = (r for r in _bins.regions(bins) if r.first <= shown.first and shown.stop <= r.stop)
+        around = (r for r in regions(bins) if r.first <= shown.first and shown.stop <= r.stop)
         whole = next(around, shown)
-    block = _bins.block_of(matrix, whole)
+    block = block_of(matrix, whole)
     weights = np.nan_to_num(region_weights(bins, whole, block, balance))
 
     size, offset = len(edges) - 1, shown.first - whole.first

@@ -5,10 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from sc_topo._slots import check_count
-from sc_topo.core.compartments.profiles import saddle_sums
-from sc_topo.core.types import Floats
-from sc_topo.hic._bins import (
+from sc_topo._genome.bins import (
     block_of,
     contact_matrix,
     regions,
@@ -16,8 +13,10 @@ from sc_topo.hic._bins import (
     select,
     usable_bins,
 )
-from sc_topo.hic._read_track import Track
-from sc_topo.hic._tracks import track_on_bins
+from sc_topo._genome.tracks import Track, track_on_bins
+from sc_topo._slots import check_count
+from sc_topo.core.compartments.profiles import saddle_sums
+from sc_topo.core.types import Floats
 from sc_topo.pl._figure import finish, fit, new_axes, plain
 
 MAX_GROUPS = 200

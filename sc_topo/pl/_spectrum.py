@@ -8,12 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Circle
 from numpy.typing import NDArray
 
+from sc_topo._genome.bins import block_of, contact_matrix, select, usable_bins
+from sc_topo._genome.flow_regions import FlowOptions
+from sc_topo._logging import listing
+from sc_topo.core.chroms import match_chroms
 from sc_topo.core.compartments.decay import by_separation
 from sc_topo.core.compartments.flow import is_isolated, outer_spectrum
 from sc_topo.core.compartments.operators import background_product, polymer_graph, power_law
-from sc_topo.hic._bins import block_of, contact_matrix, select, usable_bins
-from sc_topo.hic._flow_regions import FlowOptions
-from sc_topo.hic._genome import listing, match_chroms
 from sc_topo.pl._figure import finish, fit, new_axes, plain
 
 DEFAULT_COUNT = 40

@@ -10,13 +10,13 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
+from sc_topo._genome.bins import Region, require_placed
+from sc_topo._genome.fasta import is_fasta
+from sc_topo._genome.tracks import Track, average_on_bins, track_for, track_on_bins
+from sc_topo._logging import listing
+from sc_topo.core.chroms import match_chroms
+from sc_topo.core.intervals import Intervals
 from sc_topo.core.types import Floats, Ints
-from sc_topo.hic._bins import Region, require_placed
-from sc_topo.hic._fasta import is_fasta
-from sc_topo.hic._genome import listing, match_chroms
-from sc_topo.hic._intervals import Intervals
-from sc_topo.hic._read_track import Track
-from sc_topo.hic._tracks import average_on_bins, track_for, track_on_bins
 from sc_topo.pl._figure import plain
 
 POSITIVE, NEGATIVE, PLAIN = "#c0392b", "#2c6fbb", "0.35"
@@ -52,16 +52,16 @@ def draw_track(ax: Axes, name: str, values: Values, edges: Ints) -> None:
     """Draw one track over the bins between `edges`."""
     if isinstance(values, Intervals):
         seen = values[(values.end > edges[0]) & (values.start < edges[-1])]
-        spans = list(zip(seen.start, seen.widths, strict=True))
-        ax.broken_barh(spans, (0, 1), color=PLAIN, linewidth=0.6)
+        bars = list(zip(seen.start, seen.widths, strict=True))
+        ax.broken_barh(bars, (0, 1), color=PLAIN, linewidth=0.6)
         ax.set(yticks=[], ylim=(0, 1))
     elif isinstance(values, pd.Categorical):
         starts = np.flatnonzero(np.diff(values.codes, prepend=-2))
         two = len(values.categories) <= 2
         palette = ListedColormap([POSITIVE, NEGATIVE]) if two else colormaps["tab20"]
         colours = palette(values.codes[starts] % palette.N, alpha=1.0 * (values.codes[starts] >= 0))
-        spans = list(zip(edges[starts], np.diff(np.append(edges[starts], edges[-1])), strict=True))
-        ax.broken_barh(spans, (0, 1), facecolors=colours, linewidth=0)
+        bars = list(zip(edges[starts], np.diff(np.append(edges[starts], edges[-1])), strict=True))
+        ax.broken_barh(bars, (0, 1), facecolors=colours, linewidth=0)
         ax.set(yticks=[], ylim=(0, 1))
     else:
         _draw_numbers(ax, values, edges)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from sc_topo.core.compartments.background import cap_and_refit, fit_background
-from sc_topo.core.compartments.chain import Chain, fit_chain
+from sc_topo.core.compartments.chain import MarkovFit, fit_chain
 from sc_topo.core.compartments.checkerboard import checkerboard
 from sc_topo.core.compartments.decay import GAP_BINS, band_edges, empty_runs
 from sc_topo.core.compartments.lanczos import dot
@@ -129,7 +129,7 @@ def _correlation(x: Floats, y: Floats, unmasked: Bools) -> float:
     return float(dot(x, y) / np.count_nonzero(unmasked))
 
 
-def _smoothing_length(chain: Chain, mean_degree: float, unit: float) -> float:
+def _smoothing_length(chain: MarkovFit, mean_degree: float, unit: float) -> float:
     """Return the length that trades noise against blurred boundaries, as in a Wiener filter."""
     persistence = 1 / (2 * chain.flip)
     length = persistence / (2 * np.sqrt(1 + 2 * persistence * chain.contrast**2 * mean_degree))

@@ -19,7 +19,7 @@ TOLERANCE = 1e-3
 DAMPING = 0.3
 
 
-class Chain(NamedTuple):
+class MarkovFit(NamedTuple):
     """A fitted chain."""
 
     state: Floats  # each bin's posterior mean, between -1 and 1
@@ -62,7 +62,7 @@ def _clip(value: float, bounds: tuple[float, float]) -> float:
     return min(max(value, bounds[0]), bounds[1])
 
 
-def fit_chain(contacts: Packed, background: Background, state: Floats, flip: float) -> Chain:
+def fit_chain(contacts: Packed, background: Background, state: Floats, flip: float) -> MarkovFit:
     """Refine a first guess at the `state` and `flip`, together with the contrast and decay."""
     _, coverage, edges, plain_decay, observed, pairs = background
     total = observed.sum()
@@ -101,4 +101,4 @@ def fit_chain(contacts: Packed, background: Background, state: Floats, flip: flo
         + np.sum(observed[seen] * np.log(decay[seen] / plain_decay[seen]))
         + np.sum(log_cosh + np.log1p(from_left * pull) - field * mean)
     )
-    return Chain(mean, float(contrast), float(flip), float(evidence))
+    return MarkovFit(mean, float(contrast), float(flip), float(evidence))

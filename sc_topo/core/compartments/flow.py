@@ -9,7 +9,7 @@ from scipy.sparse.linalg import ArpackNoConvergence, eigs, eigsh
 from sc_topo.core.compartments.operators import (
     ON_EDGES,
     WITH_BACKGROUND,
-    Graph,
+    ContactEdges,
     Operator,
     Product,
     bulk_radius,
@@ -47,7 +47,7 @@ class Split(NamedTuple):
 
 
 @one_blas_thread()
-def split(graph: Graph, name: Operator, background: Product, gamma: Gamma) -> Split:
+def split(graph: ContactEdges, name: Operator, background: Product, gamma: Gamma) -> Split:
     """Score the bins by the leading eigenvector of an operator; masked bins get NaN."""
     gammas: list[float] = []
     try:
@@ -81,7 +81,7 @@ def is_isolated(values: NDArray[np.complex128], radius: float) -> Bools:
 
 @one_blas_thread()
 def outer_spectrum(
-    graph: Graph, name: Operator, background: Product, gamma: float, count: int
+    graph: ContactEdges, name: Operator, background: Product, gamma: float, count: int
 ) -> NDArray[np.complex128]:
     """Return up to `count` eigenvalues of the largest modulus, by falling real part."""
     operator = linear_operator(graph, name, background, gamma)
@@ -96,7 +96,7 @@ def outer_spectrum(
     return np.sort(np.asarray(values, dtype=np.complex128))[::-1]
 
 
-def optimal_gamma(graph: Graph, background: Product, side: Bools) -> float:
+def optimal_gamma(graph: ContactEdges, background: Product, side: Bools) -> float:
     """Return the logarithmic mean of the contact rates within and between the two sides."""
     sign = np.where(side, 1.0, -1.0)
     total, expected = graph.weight.sum(), background(np.ones(len(sign))).sum() / 2
@@ -110,7 +110,7 @@ def optimal_gamma(graph: Graph, background: Product, side: Bools) -> float:
 
 
 def _iterate(
-    graph: Graph, name: Operator, background: Product
+    graph: ContactEdges, name: Operator, background: Product
 ) -> tuple[list[float], complex, Floats]:
     gammas = [FIRST_GAMMA]
     while True:
@@ -128,7 +128,7 @@ def _start(size: int) -> Floats:
 
 
 def _leading(
-    graph: Graph, name: Operator, background: Product, gamma: float
+    graph: ContactEdges, name: Operator, background: Product, gamma: float
 ) -> tuple[complex, Floats]:
     """Return the eigenvalue that splits the graph, and its vector over the bins."""
     operator = linear_operator(graph, name, background, gamma)

@@ -29,7 +29,7 @@ ON_EDGES = "polymer_flow", "newman_flow"
 WITH_BACKGROUND = "polymer_flow", "polymer_modularity"
 
 
-class Graph(NamedTuple):
+class ContactEdges(NamedTuple):
     """Weighted edges `left < right`.
 
     A vector over directed edges holds `left → right` at `2 * edge`, and its reverse next to it.
@@ -42,7 +42,7 @@ class Graph(NamedTuple):
     unmasked: Bools
 
 
-def polymer_graph(matrix: csr_matrix, usable: Bools) -> Graph:
+def polymer_graph(matrix: csr_matrix, usable: Bools) -> ContactEdges:
     """Drop self-contacts, mask the gaps and restore the chain's lost links between neighbours."""
     n = len(usable)
     upper = upper_triangle(in_contacts(matrix)[0], 1, usable)
@@ -55,10 +55,10 @@ def polymer_graph(matrix: csr_matrix, usable: Bools) -> Graph:
     right = np.concatenate([linked + 1, upper.columns[~adjacent]])
     weight = np.concatenate([links[linked], upper.values[~adjacent]], dtype=np.float64)
     degree = np.bincount(left, weight, n) + np.bincount(right, weight, n)
-    return Graph(left, right, weight, degree.astype(np.float64), unmasked)
+    return ContactEdges(left, right, weight, degree.astype(np.float64), unmasked)
 
 
-def measured_decay(graph: Graph) -> Floats:
+def measured_decay(graph: ContactEdges) -> Floats:
     """Return the graph's mean weight at each separation, averaged over bands."""
     n = len(graph.degree)
     edges = band_edges(1, n)
@@ -67,7 +67,7 @@ def measured_decay(graph: Graph) -> Floats:
     return by_separation(fit_levels(observed, pairs), edges)
 
 
-def borrowed_decay(graph: Graph, pooled: Graph) -> Floats:
+def borrowed_decay(graph: ContactEdges, pooled: ContactEdges) -> Floats:
     """Return the decay of `pooled`, scaled to the depth of `graph`."""
     own, decay = measured_decay(graph), measured_decay(pooled)
     # The restored links between neighbours do not grow with depth, so they keep their own level.
@@ -94,7 +94,7 @@ def background_product(decay: Floats, unmasked: Bools) -> Product:
 
 
 @kernel
-def in_sums(graph: Graph, flow: Floats) -> Floats:
+def in_sums(graph: ContactEdges, flow: Floats) -> Floats:
     """Return the flow into each bin."""
     into = np.zeros(len(graph.degree))
     for edge in range(len(graph.weight)):
@@ -104,7 +104,7 @@ def in_sums(graph: Graph, flow: Floats) -> Floats:
 
 
 @kernel
-def _step(graph: Graph, flow: Floats, into: Floats, share: Floats, drain: Floats) -> Floats:
+def _step(graph: ContactEdges, flow: Floats, into: Floats, share: Floats, drain: Floats) -> Floats:
     """Pass on each bin's inflow, but not back the way it came, less the `drain` at the target."""
     stepped = np.empty(len(flow))
     for edge in range(len(graph.weight)):
@@ -118,13 +118,13 @@ def _inverse(x: Floats) -> Floats:
     return np.divide(1.0, x, out=np.zeros(len(x)), where=x > 0)
 
 
-def bulk_radius(graph: Graph) -> float:
+def bulk_radius(graph: ContactEdges) -> float:
     """Return the radius of the disc that holds a flow operator's spectrum in a random graph."""
     return float(np.sqrt((graph.degree * _inverse(graph.degree - 1)).sum() / graph.degree.sum()))
 
 
 def linear_operator(
-    graph: Graph, name: Operator, background: Product, gamma: float
+    graph: ContactEdges, name: Operator, background: Product, gamma: float
 ) -> LinearOperator:
     """Return one of the five operators, without its matrix."""
     n, per_degree = len(graph.degree), _inverse(graph.degree)

@@ -57,8 +57,8 @@ def contrasts(
     positions = np.arange(size + 1)
     left = walls[np.searchsorted(walls, positions, side="right") - 1]
     right = walls[np.searchsorted(walls, positions)]
-    spans = np.array(windows)[:, None] + 1
-    lows, highs = np.maximum(left, positions - spans), np.minimum(right, positions + spans)
+    reaches = np.array(windows)[:, None] + 1
+    lows, highs = np.maximum(left, positions - reaches), np.minimum(right, positions + reaches)
     sums = np.zeros((len(windows), 3, size + 1))
     step = math.ceil(size / math.ceil(size / max(_STRIP_CELLS // width, 8 * width)))
 
@@ -68,7 +68,7 @@ def contrasts(
         low, high = max(0, first - width - 1), min(size, stop + width + 1)
         dense = strip(band, low, high, width)
         weights = np.append(band.weights[low:high], np.zeros(width))
-        _compare(dense, weights, low, first, stop, spans[:, 0] - 1, lows, highs, sums)
+        _compare(dense, weights, low, first, stop, reaches[:, 0] - 1, lows, highs, sums)
         return _roughness(dense, weights, first - low, stop - low)
 
     squares, expected = np.sum(list(thread_map(compare_strip, range(0, size, step), workers)), 0)

@@ -41,7 +41,7 @@ class Settings(NamedTuple):
     workers: int = 1  #: Threads for the boundary test.
 
 
-class Level(NamedTuple):
+class DomainLevel(NamedTuple):
     """The domains `first:stop` of one level. They include the unsplit ones of the level above."""
 
     first: Ints
@@ -58,7 +58,7 @@ class TooFewBinsError(Exception):
 
 def nested_domains(
     band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Checkpoint
-) -> list[Level]:
+) -> list[DomainLevel]:
     """Return the levels of a region whose bins are `start:end`, from the top."""
     solver = _Solver(band, start, end, settings, checkpoint)
     walls, strengths = solver.gaps, np.full(len(solver.bins) + 1, np.nan)
@@ -71,7 +71,7 @@ def nested_domains(
         first, stop = solver.bins[walls[:-1]], solver.bins[walls[1:] - 1] + 1
         density = contact_densities(solver.band, first, stop)
         edge = strengths[walls]
-        levels.append(Level(first, stop, found.costs, density, edge[:-1], edge[1:]))
+        levels.append(DomainLevel(first, stop, found.costs, density, edge[:-1], edge[1:]))
         if np.diff(walls).max() < MIN_PARENT:
             break
     return levels

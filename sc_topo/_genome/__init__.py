@@ -1,0 +1,1 @@
+"""What the Hi-C functions share: bins, regions, domains, weights and tracks."""

@@ -1,0 +1,145 @@
+"""Coolers: .cool, .mcool, .scool and URIs into them.
+
+The tables are read with h5py, by the published schema. That skips the `bin1_id` column, which
+the index implies, and the listing of every cell that cooler does on opening an .scool.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sc_topo._io.hdf5 import read_rows
+from sc_topo._io.stored import (
+    CHUNK,
+    DIVISIVE,
+    Options,
+    Pixels,
+    StoredMap,
+    choose_resolution,
+    inverse,
+)
+from sc_topo._logging import listing, progress
+from sc_topo.core.intervals import Intervals
+from sc_topo.core.symmetry import symmetric
+from sc_topo.core.types import Floats, Ints
+
+_TABLES = ("chroms", "bins", "pixels", "indexes")
+
+
+def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
+    """Open the cooler at `uri`, or the resolution or cells that the options pick there."""
+    if uri not in file:
+        raise ValueError(f"There is no group {uri}. The file has {listing(_coolers(file))}.")
+    group = file[uri]
+    if "resolutions" in group:
+        sizes = map(int, group["resolutions"])
+        group = group["resolutions"][str(choose_resolution(sizes, options.resolution))]
+    cells: list[str] = []
+    if "cells" in group:
+        folder = group["cells"]
+        cells = _choose_cells(folder, options.cell)
+        group = folder[cells[0]]
+    elif options.cell is not None:
+        raise ValueError("cell picks from an .scool file, and this holds a single map.")
+    if not all(name in group for name in _TABLES):
+        found = listing(_coolers(file))
+        remedy = f"Add :: and one of {found} to the path." if found else "It holds no contact map."
+        raise ValueError(f"This HDF5 file is not a cooler. {remedy}")
+
+    table = group["bins"]
+    names = [_text(name) for name in group["chroms/name"][:]]
+    codes = np.repeat(np.arange(len(names)), np.diff(group["indexes/chrom_offset"][:]))
+    bins = Intervals(names, codes, *(table[side][:].astype(np.int64) for side in ("start", "end")))
+    size = group.attrs.get("bin-size")
+    assembly = _text(group.attrs.get("genome-assembly", "unknown"))
+    stored = StoredMap(
+        bins,
+        int(size) if isinstance(size, Integral) else None,
+        partial(_single, group),
+        lengths=dict(zip(names, group["chroms/length"][:].tolist(), strict=True)),
+        assembly=None if assembly == "unknown" else assembly,
+    )
+    if len(cells) > 1:
+        stored.pixels = partial(_pooled, folder, cells)
+    else:
+        columns = [name for name in table if name not in ("chrom", "start", "end")]
+        stored.weights = {name: partial(_weights, table, name) for name in columns}
+    return stored
+
+
+def _choose_cells(folder: h5py.Group, cell: str | Sequence[str] | None) -> list[str]:
+    if cell is None:
+        names = list(folder)
+    else:
+        asked = [cell] if isinstance(cell, str | Integral) else cell
+        # cooler lists cells as /cells/NAME.
+        names = list(dict.fromkeys(str(name).removeprefix("/cells/") for name in asked))
+        if unknown := [name for name in names if not name.strip("./") or name not in folder]:
+            raise ValueError(f"There is no cell {listing(unknown)}. There are {listing(folder)}.")
+    if not names:
+        raise ValueError("There are no cells to read. Name at least one.")
+    return names
+
+
+def _coolers(file: h5py.File) -> list[str]:
+    paths: list[str] = []
+    file.visit(paths.append)
+    return [
+        "/" + path.removesuffix("pixels").rstrip("/") for path in paths if path[-6:] == "pixels"
+    ]
+
+
+def _text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _weights(table: h5py.Group, name: str) -> Floats:
+    values: Floats = table[name][:].astype(np.float64)
+    divides = table[name].attrs.get("divisive_weights", name in DIVISIVE)
+    return inverse(values) if divides else values
+
+
+def _single(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
+    return progress(_pixels(group, runs, reach), total=0, label="Reading", unit="block")
+
+
+def _pooled(
+    folder: h5py.Group, cells: list[str], runs: list[tuple[int, int]], reach: Ints
+) -> Iterator[Pixels]:
+    for cell in progress(cells, total=len(cells), label="Pooling", unit="cell"):
+        yield from _pixels(folder[cell], runs, reach)
+
+
+def _pixels(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
+    table = group["pixels"]
+    if "count" not in table:
+        raise ValueError(f"The pixels have no count column; they have {listing(table)}.")
+    offsets = group["indexes/bin1_offset"][:].astype(np.int64)
+    columns, counts = table["bin2_id"], table["count"]
+    if len(offsets) != len(reach) + 1 or offsets[-1] > min(len(columns), len(counts)):
+        raise OSError("the index does not match the bins and pixels")
+
+    def strips(first: int, stop: int) -> Iterator[tuple[Ints, Ints, NDArray[Any]]]:
+        while first < stop:
+            fitting = int(offsets.searchsorted(offsets[first] + CHUNK, "right")) - 1
+            end = min(stop, max(first + 1, fitting))
+            part = slice(offsets[first], offsets[end])
+            rows = np.repeat(np.arange(first, end), np.diff(offsets[first : end + 1]))
+            yield rows, read_rows(columns, part), read_rows(counts, part)
+            first = end
+
+    if _text(group.attrs.get("storage-mode")) != "square":
+        for run in runs:
+            yield from strips(*run)
+        return
+    # Both triangles are stored, and can be compared only once both are in memory.
+    rows, others, values = map(np.concatenate, zip(*strips(0, len(reach)), strict=True))
+    square = sparse.coo_matrix((values, (rows, others)), (len(reach),) * 2)
+    upper = sparse.triu(symmetric(square))
+    yield upper.row, upper.col, upper.data

@@ -1,0 +1,120 @@
+"""`sc-topo compartments`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sc_topo as st
+from sc_topo._io.names import kind_of
+from sc_topo._logging import listing
+from sc_topo.cli._common import (
+    Jobs,
+    Quiet,
+    output_option,
+    say,
+    write_h5ad,
+    writing,
+)
+from sc_topo.cli._maps import (
+    BinsFile,
+    Cells,
+    Chrom,
+    Columns,
+    Format,
+    Regions,
+    Resolution,
+    Start,
+    ViewFile,
+    chosen_regions,
+    require_writable,
+)
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+_TEXT = (".bed", ".bedgraph", ".bg", ".tsv", ".csv")
+
+
+class Method(StrEnum):
+    """The compartment callers."""
+
+    compartments = "compartments"
+    polymer_flow = "polymer_flow"
+
+
+def compartments(
+    maps: Annotated[
+        list[str], typer.Argument(help="One map; or an .scool, or several files, of single cells.")
+    ],
+    outputs: Annotated[
+        list[Path],
+        output_option(
+            "A .bedGraph of scores, a .bed of A and B segments, a .tsv or .csv of both, or "
+            "an .h5ad, which single cells need."
+        ),
+    ],
+    track: Annotated[
+        Path | None,
+        typer.Option(help="A bedGraph that is high in A, or a FASTA file for GC content."),
+    ] = None,
+    resolution: Resolution = None,
+    regions: Regions = None,
+    view: ViewFile = None,
+    cells: Cells = None,
+    pool: Annotated[bool, typer.Option("--pool", help="Pool all cells of an .scool.")] = False,
+    bins: BinsFile = None,
+    chrom: Chrom = None,
+    start: Start = 0,
+    format: Format = None,
+    columns: Columns = None,
+    method: Annotated[Method, typer.Option(help="The caller.")] = Method.compartments,
+    jobs: Jobs = None,
+    quiet: Quiet = False,
+) -> None:
+    """Call A/B compartments, in one map or in every cell."""
+    one_map = pool or cells or bins or chrom is not None or start
+    if len(maps) > 1 and one_map:
+        raise ValueError("--pool, --cell, --bins, --chrom and --start go with a single file.")
+    per_cell = len(maps) > 1 or (maps[0].lower().endswith(".scool") and not one_map)
+    if per_cell and any(kind_of(output) in _TEXT for output in outputs):
+        raise ValueError("Single cells need an .h5ad output. For one map of an .scool, add --pool.")
+    if track is not None:
+        track.expanduser().stat()  # before the map is read
+    with writing(outputs, [*maps, bins, view, track]) as scratches:
+        reading: dict[str, Any] = {
+            "resolution": resolution,
+            "regions": chosen_regions(regions, view),
+        }
+        if per_cell:
+            source = maps if len(maps) > 1 else maps[0]
+            result = st.hic.cell_compartments(
+                source, **reading, track=track, method=method.value, n_jobs=jobs
+            )
+            found = f"the scores of {(~result.obs['failed']).sum():,} of {result.n_obs:,} cells"
+            for scratch in scratches:
+                write_h5ad(result, scratch)
+        else:
+            reading |= {"cell": cells or None, "bins": bins, "chrom": chrom, "start": start}
+            result = st.hic.read(maps[0], **reading, format=format, columns=columns)
+            require_writable(result, maps[0], outputs)
+            if method is Method.polymer_flow:
+                st.hic.polymer_flow(result, track=track, key_added="compartment")
+            else:
+                st.hic.compartments(result, track=track, n_jobs=jobs)
+            found = f"the scores of {result.obs['compartment_score'].count():,} bins"
+            for output, scratch in zip(outputs, scratches, strict=True):
+                _write_compartments(result, scratch, kind_of(output))
+    say(f"Wrote {found} to {listing(outputs)}.", quiet)
+
+
+def _write_compartments(table: "AnnData", path: Path, kind: str) -> None:
+    if kind == ".h5ad":
+        write_h5ad(table, path)
+    elif kind == ".bed":
+        st.hic.write_bed(table, path, "compartment")
+    elif kind in (".tsv", ".csv"):
+        table.obs.to_csv(path, sep="," if kind == ".csv" else "\t", index=False, na_rep="NA")
+    else:
+        st.hic.write_bedgraph(table, path)

@@ -1,0 +1,40 @@
+"""`sc-topo compartments` gives what the Python API gives."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from commands import BLOCK, GC, GENOME, assert_one_line_and_no_file
+
+import sc_topo as st
+
+
+@pytest.mark.parametrize("method", ["compartments", "polymer_flow"])
+def test_compartments(run, method):
+    outputs = "-o a.bedGraph -o a.bed -o a.tsv"
+    assert run(f"compartments @map.cool --track @gc.bedGraph --method {method} {outputs}")[0] == 0
+    table = pd.read_csv("a.tsv", sep="\t")
+    assert (table["compartment"] == np.where(BLOCK % 2, "A", "B")).mean() > 0.95
+    np.testing.assert_allclose(st.hic.read_track("a.bedGraph")["value"], table["compartment_score"])
+    assert set(pd.read_csv("a.bed", sep="\t", header=None)[3]) == {"A", "B"}
+
+
+def test_compartments_of_cells(run):
+    assert run("compartments @cells.scool --track @gc.bedGraph -o a.h5ad -j 1")[0] == 0
+    assert ad.read_h5ad("a.h5ad").shape == (4, len(GENOME))
+    assert run("compartments @cells.scool --pool --track @gc.bedGraph -o a.bedGraph")[0] == 0
+    assert np.corrcoef(st.hic.read_track("a.bedGraph")["value"], GC["value"])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("compartments @map.cool -o out.bigWig", ".bigwig files are not written"),
+        ("compartments @cells.scool -o out.bed", "--pool"),
+        ("compartments @map.cool -o out.bed --track none.bg", "none.bg: No such file"),
+        ("compartments @map.cool -o out.bed --track @map.txt", "map.txt"),
+        ("compartments @map.cool -o @gc.bedGraph --track @gc.bedGraph", "is an input"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_no_file(run, tmp_path, command, message):
+    assert_one_line_and_no_file(run(command), tmp_path, message)
