@@ -63,7 +63,9 @@ def load_map(uri: str, options: Options, regions: View | None, weight: str | Non
         "source": uri,
         "resolution": selection.size,
         "assembly": stored.assembly,
-        "max_distance": options.max_distance,
+        "max_distance": min(
+            filter(None, [options.max_distance, stored.max_distance]), default=None
+        ),
         "view": selection.view,
     }
     return LoadedMap(bins, contacts, stored.lengths, facts)

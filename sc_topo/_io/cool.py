@@ -4,7 +4,9 @@ The tables are read with h5py, by the published schema. That skips the `bin1_id`
 the index implies, and the listing of every cell that cooler does on opening an .scool.
 """
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -14,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from sc_topo._io.atomic import atomic_path
 from sc_topo._io.hdf5 import read_rows
 from sc_topo._io.stored import (
     CHUNK,
@@ -30,6 +33,8 @@ from sc_topo.core.symmetry import symmetric
 from sc_topo.core.types import Floats, Ints
 
 _TABLES = ("chroms", "bins", "pixels", "indexes")
+#: The key in a cooler's metadata under which we note that it holds only a band.
+_BAND = "sc_topo_max_distance"
 
 
 def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
@@ -65,6 +70,8 @@ def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
         lengths=dict(zip(names, group["chroms/length"][:].tolist(), strict=True)),
         assembly=None if assembly == "unknown" else assembly,
     )
+    if band := re.search(rf'"{_BAND}": (\d+)', _text(group.attrs.get("metadata"))):
+        stored.max_distance = int(band[1])
     if len(cells) > 1:
         stored.pixels = partial(_pooled, folder, cells)
     else:
@@ -106,17 +113,18 @@ def _weights(table: h5py.Group, name: str) -> Floats:
 
 
 def _single(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
-    return progress(_pixels(group, runs, reach), total=0, label="Reading", unit="block")
+    return progress(pixels_of(group, runs, reach), total=0, label="Reading", unit="block")
 
 
 def _pooled(
     folder: h5py.Group, cells: list[str], runs: list[tuple[int, int]], reach: Ints
 ) -> Iterator[Pixels]:
     for cell in progress(cells, total=len(cells), label="Pooling", unit="cell"):
-        yield from _pixels(folder[cell], runs, reach)
+        yield from pixels_of(folder[cell], runs, reach)
 
 
-def _pixels(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
+def pixels_of(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
+    """Yield the pixels in these runs of rows of one cooler, or of one cell of an .scool."""
     table = group["pixels"]
     if "count" not in table:
         raise ValueError(f"The pixels have no count column; they have {listing(table)}.")
@@ -143,3 +151,31 @@ def _pixels(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iter
     square = sparse.coo_matrix((values, (rows, others)), (len(reach),) * 2)
     upper = sparse.triu(symmetric(square))
     yield upper.row, upper.col, upper.data
+
+
+def write_cooler(
+    path: str | os.PathLike[str],
+    bins: Intervals,
+    pixels: Iterable[Pixels],
+    dtype: np.dtype[Any],
+    assembly: str | None,
+    max_distance: int | None,
+) -> None:
+    """Write sorted pixels. The bins cover whole chromosomes, and their values are the weights."""
+    import cooler
+
+    names = "bin1_id", "bin2_id", "count"
+    with atomic_path(path) as scratch:
+        cooler.create_cooler(
+            str(scratch),
+            bins.table("weight"),
+            (dict(zip(names, strip, strict=True)) for strip in pixels),
+            dtypes={"count": dtype},
+            assembly=assembly,
+            metadata={} if max_distance is None else {_BAND: max_distance},
+            ordered=True,
+            boundscheck=False,
+            dupcheck=False,
+            triucheck=False,
+            h5opts={"compression": "gzip", "compression_opts": 1, "shuffle": True},
+        )

@@ -30,6 +30,8 @@ class Options(NamedTuple):
     chrom: str | None = None
     start: int = 0
     max_distance: int | None = None
+    format: str | None = None
+    columns: str | Sequence[str | None] | None = None
 
 
 @dataclass
@@ -44,6 +46,7 @@ class StoredMap:
     weights: Mapping[str, Callable[[], Floats]] = field(default_factory=dict)  #: They multiply.
     lengths: Mapping[str, int] | None = None
     assembly: str | None = None
+    max_distance: int | None = None  #: Set if the file holds only a band.
     has_coordinates: bool = True  #: False if the chromosome, if any, came from the caller.
 
 

@@ -1,18 +1,21 @@
 """A bin table from a file."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 from anndata import AnnData
 
 from sc_topo._genome.maps import load_map
+from sc_topo._genome.pooling import pool
 from sc_topo._genome.regions import View, base_pairs
+from sc_topo._io.names import file_of
 from sc_topo._io.stored import Options
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     *,
     resolution: int | None = None,
     regions: View | None = None,
@@ -79,14 +82,33 @@ def read(
     >>> bins = st.hic.read("GM12878.mcool", resolution=10_000, regions="chr2:20M-40M")
     >>> bins = st.hic.read("sample_40000.matrix", bins="sample_40000_abs.bed")
     """
-    if not isinstance(path, str | os.PathLike):
-        raise ValueError(
-            f"path must be a file; got {type(path).__name__}. For arrays, use st.hic.from_matrix."
-        )
+    uris = _uris(path)
     if resolution is not None:
         resolution = base_pairs(resolution, "resolution")
     if max_distance is not None:
         max_distance = base_pairs(max_distance, "max_distance")
     start = base_pairs(start, "start", minimum=0)
-    options = Options(resolution, cell, bins, chrom, start, max_distance)
-    return load_map(os.fspath(path), options, regions, weight).table()
+    options = Options(resolution, cell, bins, chrom, start, max_distance, format, columns)
+    if len(uris) == 1:
+        return load_map(uris[0], options, regions, weight).table()
+    if weight not in ("auto", None):
+        raise ValueError("One file's weights do not fit a pool of several. Leave weight out.")
+    return pool(load_map(uri, options, regions, None) for uri in uris).table()
+
+
+def _uris(path: object) -> list[str]:
+    several = isinstance(path, Iterable) and not isinstance(path, str)
+    paths = list(path) if several and getattr(path, "ndim", 1) == 1 else [path]  # type: ignore[call-overload]
+    if not paths:
+        raise ValueError("The list of files is empty. Check the pattern that made it.")
+    if not all(isinstance(each, str | os.PathLike) for each in paths):
+        raise ValueError(
+            f"path must be a file or a list of files; got {type(path).__name__}. "
+            "For a matrix in memory, use st.hic.from_matrix."
+        )
+    uris = [os.fspath(each) for each in paths]
+    places = [(file_of(uri).resolve(), uri.partition("::")[2].strip("/")) for uri in uris]
+    for (file, _), count in Counter(places).most_common(1):
+        if count > 1:
+            raise ValueError(f"{file} is listed twice, which would double its contacts.")
+    return uris
