@@ -1,5 +1,6 @@
-"""Sphinx settings. The site builds offline, so it links to no other project's inventory."""
+"""Sphinx settings."""
 
+import os
 from importlib.metadata import version as installed_version
 
 project = "sc_topo"
@@ -10,6 +11,7 @@ extensions = [
     "myst_nb",
     "sphinx.ext.autodoc",
     "sphinx.ext.autosummary",
+    "sphinx.ext.intersphinx",
     "sphinx.ext.napoleon",
     "sphinx.ext.viewcode",
 ]
@@ -20,6 +22,21 @@ autodoc_typehints_description_target = "documented_params"
 napoleon_use_rtype = False
 # Returns sections list the slots that are written, as prose.
 napoleon_custom_sections = ["Returns"]
+
+# Links to other projects need their inventories from the web. A build fetches them only when
+# asked, so that it also works offline.
+if os.environ.get("SC_TOPO_DOCS_ONLINE") or os.environ.get("READTHEDOCS"):
+    intersphinx_mapping = {
+        "anndata": ("https://anndata.readthedocs.io/en/stable", None),
+        "cooler": ("https://cooler.readthedocs.io/en/latest", None),
+        "cooltools": ("https://cooltools.readthedocs.io/en/latest", None),
+        "matplotlib": ("https://matplotlib.org/stable", None),
+        "numpy": ("https://numpy.org/doc/stable", None),
+        "pandas": ("https://pandas.pydata.org/docs", None),
+        "python": ("https://docs.python.org/3", None),
+        "scanpy": ("https://scanpy.readthedocs.io/en/stable", None),
+        "scipy": ("https://docs.scipy.org/doc/scipy", None),
+    }
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3

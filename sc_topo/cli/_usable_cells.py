@@ -8,7 +8,7 @@ from anndata import AnnData
 from sc_topo._logging import log
 from sc_topo._slots import level_columns, write_slots
 from sc_topo.core.types import Bools
-from sc_topo.tl._tec_u import tec_u
+from sc_topo.tl import tec_u
 
 
 def has_scores(adata: AnnData) -> Bools:
