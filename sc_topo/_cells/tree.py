@@ -1,27 +1,26 @@
-"""The hierarchy as it is stored in an AnnData, and the labels that come from it."""
+"""The hierarchy as it is stored in an AnnData, and as it applies to the cells at hand.
 
+`uns[key]` always holds the tree as it was built. `load_tree` prunes it to the cells that are left,
+so a subset needs no step of its own. What users see of a node, and what is stored about it, goes by
+its *number* in the stored tree, which pruning does not change.
+"""
+
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sc_topo._logging import listing
 from sc_topo._slots import check_key, lookup
 from sc_topo.core.cells.hierarchy import Hierarchy
-from sc_topo.core.cells.tree import cluster_nodes, layout, node_sums, rename
+from sc_topo.core.cells.pruning import shrink
 from sc_topo.core.types import Bools, Floats32, Ints, Ints32
 
 FORMAT_VERSION = 1
-MAX_CORRELATED = 1000  # clusters, above which the dendrogram holds no correlation matrix
-
-
-class Clusters(NamedTuple):
-    """The part of a tree above the clusters of one `obs` column. Leaf `i` is `names[i]`."""
-
-    names: list[Any]
-    children: Ints
-    nodes: Ints  #: the number that each node has in the whole tree
 
 
 class CellTree(NamedTuple):
@@ -32,105 +31,88 @@ class CellTree(NamedTuple):
     centres: Floats32  #: of each club in the embedding; no columns without one
     prefix: str  #: of the labels, under `restrict_to`
     outside: pd.Series | None  #: the labels that cells outside `restrict_to` keep
+    image: Ints | None = None  #: see `from_stored`; a new tree has none
+    names: Mapping[int, str] = MappingProxyType({})  #: that the user gave to nodes
+
+    @property
+    def from_stored(self) -> Ints:
+        """For each stored node, the node that holds what is left of its cells, or -1."""
+        return np.arange(len(self.hierarchy.sizes)) if self.image is None else self.image
+
+    @property
+    def numbers(self) -> Ints:
+        """Each node's number in the stored tree: that of the lowest stored node with its cells."""
+        nodes, lowest = np.unique(self.from_stored, return_index=True)
+        return lowest[nodes >= 0]
 
     def to_uns(self) -> dict[str, Any]:
         """Return the tree as flat arrays, for `uns[key]`."""
-        extras = {"entropy": self.hierarchy.entropy(), "centres": self.centres}
         return {
             "format": FORMAT_VERSION,
             "prefix": self.prefix,
             **self.hierarchy._asdict(),
-            **extras,
+            "entropy": self.hierarchy.entropy(),
+            "centres": self.centres,
+            **names_to_uns(self.names),
         }
 
     def club_column(self) -> pd.Categorical:
         """Return each cell's club."""
-        return pd.Categorical.from_codes(self.clubs, _numbers(self.hierarchy.n_clubs))
+        return pd.Categorical.from_codes(self.clubs, _numerals(self.hierarchy.n_clubs))
+
+    def labels(self, nodes: Ints) -> list[str]:
+        """Return the labels of a cut's clusters: their names, or else their places in `nodes`."""
+        numerals = _numerals(len(nodes), self.prefix)
+        return distinct([self.names.get(n, text) for n, text in zip(nodes, numerals, strict=True)])
 
     def column(self, cut: Bools) -> pd.Categorical:
         """Return each cell's cluster in a cut."""
         cluster_of_club, nodes = self.hierarchy.clusters(cut)
-        codes, names = cluster_of_club.take(self.clubs), _numbers(len(nodes), self.prefix)
+        return self.spread(cluster_of_club, self.labels(nodes))
+
+    def spread(self, cluster_of_club: Ints32, labels: list[str]) -> pd.Categorical:
+        """Give each cell the label of its club's cluster."""
         if self.outside is None:
-            return pd.Categorical.from_codes(codes, names, validate=False)
+            by_club = pd.Categorical.from_codes(cluster_of_club, labels, validate=False)
+            codes = by_club.codes[self.clubs]
+            return pd.Categorical.from_codes(codes, dtype=by_club.dtype, validate=False)
         kept = pd.Categorical(self.outside[self.clubs < 0]).remove_unused_categories()
         others = [str(name) for name in kept.categories]
-        if clash := set(others) & set(names):
+        if clash := set(others) & set(labels):
             raise ValueError(
                 f"Cells outside restrict_to are already called {min(clash)!r}; rename them."
             )
-        codes[self.clubs < 0] = np.where(kept.codes < 0, -1, kept.codes.astype(int) + len(names))
-        return pd.Categorical.from_codes(codes, names + others)
-
-    def above(self, cut: Bools) -> Clusters:
-        """Return the tree down to a cut, with the names that `column` gives its clusters."""
-        nodes = self.hierarchy.clusters(cut)[1]
-        return self._clusters(_numbers(len(nodes), self.prefix), nodes, cut)
-
-    def clusters_of(self, column: pd.Series) -> Clusters:
-        """Find the node behind each label of a column, whatever the user has renamed it to."""
-        children, inside = self.hierarchy.children, self.clubs >= 0
-        labels = pd.Categorical(column[inside]).remove_unused_categories()
-        label_of_club = np.empty(self.hierarchy.n_clubs, np.int64)
-        label_of_club[self.clubs[inside]] = labels.codes
-        # A node holds one label if and only if the labels beneath it have no variance.
-        powers = node_sums(children, label_of_club[:, None] ** np.arange(3))
-        cut = (powers[:, 0] * powers[:, 2] != powers[:, 1] ** 2)[self.hierarchy.n_clubs :]
-        whole_clubs = np.array_equal(label_of_club[self.clubs[inside]], labels.codes)
-        if not whole_clubs or label_of_club.min() < 0 or cut.sum() + 1 != len(labels.categories):
-            raise ValueError(
-                f"The labels in obs[{column.name!r}] are not branches of the stored tree. Pass as "
-                "groupby a column from tec_u, cut, split or merge, with each label used once."
-            )
-        nodes = np.empty(len(labels.categories), np.int64)
-        nodes[label_of_club] = cluster_nodes(children, cut)
-        return self._clusters(list(labels.categories), nodes, cut)
-
-    def _clusters(self, names: list[Any], leaves: Ints, cut: Bools) -> Clusters:
-        nodes = np.concatenate([leaves, self.hierarchy.n_clubs + np.flatnonzero(cut)])
-        return Clusters(names, rename(self.hierarchy.children, nodes), nodes)
-
-    def linkage(self, clusters: Clusters) -> np.ndarray:
-        """Return scipy's linkage matrix over the clusters."""
-        count = len(clusters.names)
-        heights = self.hierarchy.heights()[clusters.nodes[count:]]
-        leaves_below = node_sums(clusters.children, np.ones(count))[count:]
-        return np.column_stack([clusters.children, heights, leaves_below])
-
-    def dendrogram(self, column: str, clusters: Clusters) -> dict[str, Any]:
-        """Return the `uns` entry by which scanpy's plots order a column, if they can take one."""
-        count = len(clusters.names)
-        if count < 2 or self.outside is not None:
-            return {}
-        linkage = self.linkage(clusters)
-        positions = 5 + 10 * layout(clusters.children)  # scipy's spacing
-        heights = np.concatenate([np.zeros(count), linkage[:, 2]])
-        order = np.argsort(positions[:count])
-        names = [str(clusters.names[leaf]) for leaf in order]
-        left, right = clusters.children.T
-        entry = {
-            "linkage": linkage,
-            "groupby": [column],
-            "linkage_method": "tec_u",
-            "categories_ordered": names,
-            "categories_idx_ordered": order,
-            "dendrogram_info": {
-                "icoord": positions[np.column_stack([left, left, right, right])],
-                "dcoord": np.column_stack([heights[left], *[heights[count:]] * 2, heights[right]]),
-                "ivl": names,
-                "leaves": order,
-            },
-        }
-        if self.centres.shape[1] > 1 and count <= MAX_CORRELATED:
-            sizes = self.hierarchy.sizes[: self.hierarchy.n_clubs, None]
-            sums = node_sums(self.hierarchy.children, self.centres * sizes)[clusters.nodes[:count]]
-            with np.errstate(invalid="ignore", divide="ignore"):
-                entry |= {"cor_method": "pearson", "correlation_matrix": np.corrcoef(sums)}
-        return {f"dendrogram_{column}": entry}
+        codes = cluster_of_club[self.clubs]
+        codes[self.clubs < 0] = np.where(kept.codes < 0, -1, kept.codes.astype(int) + len(labels))
+        return pd.Categorical.from_codes(codes, labels + others)
 
 
-def _numbers(count: int, prefix: str = "") -> list[str]:
+def _numerals(count: int, prefix: str = "") -> list[str]:
     return [f"{prefix}{number}" for number in range(count)]
+
+
+def distinct(labels: list[str]) -> list[str]:
+    """Tell equal labels apart, as `"T (1)"` and `"T (2)"`."""
+    counts, seen = Counter(labels), Counter[str]()
+    if len(counts) == len(labels):
+        return labels
+    numbered = []
+    for label in labels:
+        seen[label] += 1
+        numbered.append(label if counts[label] == 1 else f"{label} ({seen[label]})")
+    return distinct(numbered)
+
+
+def names_to_uns(names: Mapping[int, str]) -> dict[str, Any]:
+    """Return the part of `uns[key]` that holds the names of nodes, if there are any."""
+    nodes, texts = np.array(list(names), np.int64), np.array(list(names.values()), object)
+    return {"named_nodes": nodes, "names": texts} if names else {}
+
+
+def stored_names(entry: Mapping[str, Any]) -> dict[int, str]:
+    """Return the names in `uns[key]`, by the nodes' numbers and from the lowest node up."""
+    pairs = zip(entry.get("named_nodes", ()), entry.get("names", ()), strict=True)
+    return dict(sorted((int(node), str(name)) for node, name in pairs))
 
 
 def holds_tree(adata: AnnData, key: str) -> bool:
@@ -150,8 +132,14 @@ def check_free(adata: AnnData, key: str, replaces: Collection[str] = ()) -> None
         )
 
 
+def obs_column(adata: AnnData, name: str) -> pd.Series:
+    """Return a column of `obs`, and read it if `obs` lies on disk."""
+    column = lookup(adata, "obs", name)
+    return column if isinstance(column, pd.Series) else adata.obs[[name]].to_memory()[name]
+
+
 def load_tree(adata: AnnData, key: str) -> CellTree:
-    """Read the tree under `key`, and check that it is the tree of these cells."""
+    """Read the tree under `key`, pruned to the cells that `adata` still has."""
     if not holds_tree(adata, key):
         raise KeyError(
             f"adata.uns has no hierarchy under {key!r}. Run st.tl.tec_u, or pass its key."
@@ -159,7 +147,7 @@ def load_tree(adata: AnnData, key: str) -> CellTree:
     stored = adata.uns[key]
     if stored["format"] > FORMAT_VERSION:
         raise ValueError(f"uns[{key!r}] was written by a newer sc_topo. Upgrade scanpy-topo.")
-    hierarchy = Hierarchy(
+    whole = Hierarchy(
         children=np.array(stored["children"], np.int64),
         sizes=np.array(stored["sizes"], np.int64),
         node_entropy=np.array(stored["node_entropy"], np.float64),
@@ -168,23 +156,34 @@ def load_tree(adata: AnnData, key: str) -> CellTree:
         nested=bool(stored["nested"]),
     )
     # Clubs are matched by name, which travels with each cell however the cells are reordered.
-    column = pd.Categorical(lookup(adata, "obs", f"{key}_club"))
-    known = pd.Index(_numbers(hierarchy.n_clubs)).get_indexer(column.categories.astype(str))
-    clubs = np.append(known, -1).astype(np.int32)[column.codes]
-    if not np.array_equal(np.bincount(clubs[clubs >= 0]), hierarchy.sizes[: hierarchy.n_clubs]):
+    column = pd.Categorical(obs_column(adata, f"{key}_club"))
+    known = pd.Index(_numerals(whole.n_clubs)).get_indexer(column.categories.astype(str))
+    n_outside, *counts = np.bincount(column.codes + np.intp(1), minlength=len(known) + 1)
+    n_strangers, *found = np.bincount(known + 1, counts, whole.n_clubs + 1)
+    club_sizes = np.array(found, np.int64)
+    if n_strangers or (club_sizes > whole.sizes[: whole.n_clubs]).any():
         raise ValueError(
-            f"The tree in uns[{key!r}] was built on {hierarchy.sizes[-1]:,} cells that are not the "
-            f"{np.sum(clubs >= 0):,} in obs['{key}_club']: cells were dropped or added, or that "
-            "column was changed. Run st.tl.tec_u again, or do this before subsetting."
+            f"obs['{key}_club'] holds cells that the tree in uns[{key!r}] was not built on: cells "
+            "were added, or that column was changed. Run st.tl.tec_u again, or label new cells "
+            "with st.tl.project."
         )
-    outside = lookup(adata, "obs", key) if (clubs < 0).any() else None
-    return CellTree(hierarchy, clubs, np.asarray(stored["centres"]), stored["prefix"], outside)
+    if not club_sizes.any():
+        raise ValueError(f"None of these cells is in the tree uns[{key!r}]. Run st.tl.tec_u again.")
 
-
-def load_clusters(adata: AnnData, key: str, groupby: str | None) -> tuple[CellTree, Clusters]:
-    """Read the tree under `key`, and its part above the clusters of `groupby` or else `key`."""
-    tree = load_tree(adata, key)
-    return tree, tree.clusters_of(lookup(adata, "obs", groupby or key))
+    hierarchy, nodes, image = whole, np.arange(len(whole.sizes)), np.arange(len(whole.sizes))
+    if club_sizes.sum() < whole.sizes[-1]:
+        hierarchy, nodes, image = shrink(whole, club_sizes)
+    # Where pruning leaves two named nodes with the same cells, the lower name says more.
+    names = {int(image[node]): name for node, name in reversed(stored_names(stored).items())}
+    return CellTree(
+        hierarchy,
+        np.append(image[known], -1).astype(np.int32)[column.codes],
+        np.asarray(stored["centres"])[nodes[: hierarchy.n_clubs]],
+        str(stored["prefix"]),
+        obs_column(adata, key) if n_outside else None,
+        image,
+        {node: name for node, name in names.items() if node >= 0},
+    )
 
 
 def find_labels(wanted: Any, names: Sequence[Any], column: str) -> list[int]:
@@ -192,5 +191,6 @@ def find_labels(wanted: Any, names: Sequence[Any], column: str) -> list[int]:
     position = {str(name): index for index, name in enumerate(names)}
     labels = [str(label) for label in ([wanted] if np.isscalar(wanted) else wanted)]
     if missing := [label for label in labels if label not in position]:
-        raise ValueError(f"obs[{column!r}] has no label {missing[0]!r}. It has: {list(position)}.")
+        known = listing(map(repr, position), 60)
+        raise ValueError(f"obs[{column!r}] has no label {missing[0]!r}. It has: {known}.")
     return [position[label] for label in dict.fromkeys(labels)]

@@ -12,6 +12,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.patheffects import withStroke
 
+from sc_topo._cells.clusters import clusters_of
 from sc_topo._cells.tree import CellTree, load_tree
 from sc_topo._slots import level_columns, lookup
 from sc_topo.core.cells.tree import spans
@@ -110,7 +111,8 @@ def _coordinates(adata: AnnData, basis: str | None) -> np.ndarray:
 
 
 def _level(tree: CellTree, column: pd.Series, starts: Ints, stops: Ints) -> Level:
-    names, _, nodes = tree.clusters_of(column)
+    clusters = clusters_of(tree, column)
+    names, nodes = clusters.names, clusters.nodes
     order = np.argsort(starts[nodes[: len(names)]])
     return Level([names[i] for i in order], starts[nodes[order]], (stops - starts)[nodes[order]])
 

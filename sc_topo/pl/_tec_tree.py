@@ -11,9 +11,10 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 from scipy import sparse
 
+from sc_topo._cells.clusters import Clusters, load_clusters
 from sc_topo._cells.embedding import in_memory
 from sc_topo._cells.expression import find_expression
-from sc_topo._cells.tree import CellTree, Clusters, load_clusters
+from sc_topo._cells.tree import CellTree
 from sc_topo._slots import level_columns
 from sc_topo.core.cells.tree import depths, layout
 from sc_topo.core.types import Floats
@@ -94,7 +95,7 @@ def tec_tree(
             width, row = max(4, 0.8 * depths(clusters.children).max()), 0.3 + 0.14 * n_markers
         ax = new_axes(width * (sum(BAR) if is_share else 1), max(2.2, 0.5 + row * count))
     x, y = _draw_branches(ax, tree, clusters, markers)
-    sizes = tree.hierarchy.sizes[clusters.nodes[:count]]
+    sizes = clusters.sizes[:count]
     dots: dict[str, Any] = {"s": 12 + (170 if count <= MAX_ANNOTATED else 50) * sizes / sizes.max()}
     cluster_of_cell = pd.Categorical(adata.obs[groupby]).set_categories(clusters.names)
     handles: list[Any] = []
@@ -169,7 +170,8 @@ def _draw_branches(
     ax: Axes, tree: CellTree, clusters: Clusters, markers: dict[int, str]
 ) -> tuple[Floats, Floats]:
     """Draw everything but the leaves, and return where each node stands."""
-    hierarchy, (names, children, nodes) = tree.hierarchy, clusters
+    hierarchy, names = tree.hierarchy, clusters.names
+    children, nodes = clusters.children, clusters.nodes
     count = len(names)
     y = layout(children)
     if markers:  # every branch needs the same room for its genes
@@ -207,7 +209,7 @@ def _draw_branches(
         label = f"{support[node - count]:.2f}"
         ax.annotate(label, (x[node], y[node]), (6, 0), va="center", color="0.3", **text)
     for branch, parent in zip(branches, parents, strict=True):
-        if genes := markers.get(nodes[branch]):
+        if genes := markers.get(clusters.numbers[branch]):
             # On the side away from the parent, where there is room.
             offset, side = ((3, 3), "bottom") if y[branch] < y[parent] else ((3, -4), "top")
             ax.annotate(genes, (x[parent], y[branch]), offset, va=side, style="italic", **text)

@@ -18,7 +18,7 @@ from sc_topo._logging import progress
 from sc_topo._slots import check_count, lookup
 from sc_topo.core.cells.graph import as_graph, to_matrix
 from sc_topo.core.parallel import worker_count
-from sc_topo.datasets._cells import simulate_blobs
+from sc_topo.datasets import simulate_blobs
 from sc_topo.tl._peers import METHODS, SWEEP, Method, Task, run_tec_u
 from sc_topo.tl._tec_u import tec_u
 

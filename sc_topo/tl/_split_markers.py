@@ -7,9 +7,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from sc_topo._cells.clusters import load_clusters
 from sc_topo._cells.embedding import in_memory
 from sc_topo._cells.expression import find_expression
-from sc_topo._cells.tree import check_free, load_clusters
+from sc_topo._cells.tree import check_free
 from sc_topo._logging import log, progress
 from sc_topo._slots import check_count, copy_of, params, write_slots
 from sc_topo.core.cells.markers import Method, contrast
@@ -99,7 +100,7 @@ def split_markers(
         first, second = (in_memory(matrix[np.sort(inside[each])]) for each in drawn)
         score, change, pvalue = contrast(first, second, method, log_base)
         for side, sign in zip(sides, (1, -1), strict=True):
-            about = node, side, tree.hierarchy.sizes[side]
+            about = *tree.numbers[[node, side]], tree.hierarchy.sizes[side]
             rows += [
                 (*about, genes[gene], sign * score[gene], sign * change[gene], pvalue[gene])
                 for gene in np.argsort(-sign * score, kind="stable")[:n_genes]

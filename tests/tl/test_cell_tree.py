@@ -57,6 +57,7 @@ def test_scipy_cuts_the_linkage_as_we_do(adata):
         st.tl.cut(adata, k)
         theirs = hierarchy.fcluster(linkage, k, "maxclust")[adata.obs["tec_u_club"].cat.codes]
         assert ari(theirs, adata.obs[f"tec_u_k{k}"]) == 1
+        st.tl.dendrogram(adata, f"tec_u_k{k}")
         stored = adata.uns[f"dendrogram_tec_u_k{k}"]
         drawn = hierarchy.dendrogram(stored["linkage"], no_plot=True)
         assert list(stored["categories_idx_ordered"]) == drawn["leaves"]
@@ -81,7 +82,7 @@ def test_split_and_merge_leave_the_other_labels_alone(adata):
     assert list(after.cat.categories) == ["0", "1,0", "1,1", "1,2", "2", "3"]
     assert list(after.astype(str).str[0]) == list(before)
     assert list(adata.obs["tec_u_confidence"].isna()) == list(before == "1")
-    assert len(adata.uns["dendrogram_tec_u"]["linkage"]) == 5
+    assert len(st.get.linkage(adata)) == 5
     st.tl.merge(adata, ["1,0", "1,1", "1,2"], name="1")
     assert list(adata.obs["tec_u"]) == list(before)
     pair = siblings(adata)
@@ -93,7 +94,7 @@ def test_impossible_edits_are_refused(adata):
     before, (first, second) = adata.copy(), siblings(adata)
     stranger = min(set("0123") - {first, second})
     for call, words in [
-        (lambda: st.tl.merge(adata, [first, stranger]), "not siblings"),
+        (lambda: st.tl.merge(adata, [first]), "at least two"),
         (lambda: st.tl.merge(adata, [first, second], name=stranger), "already has"),
         (lambda: st.tl.split(adata, "7"), "no label '7'"),
         (lambda: st.tl.split(adata, "0", 99), "restrict_to"),
@@ -118,16 +119,11 @@ def test_reordered_cells_keep_their_labels(adata):
     "read", [lambda a: st.tl.cut(a, 2), st.get.newick, st.pl.tec_tree, st.tl.split_markers]
 )
 def test_a_tree_of_other_cells_is_refused(adata, read):
-    with pytest.raises(ValueError, match="dropped or added"):
-        read(adata[1:].copy())
+    more = ad.concat([adata, adata[:1]], index_unique="-", uns_merge="first")
+    with pytest.raises(ValueError, match="were added"):
+        read(more)
     with pytest.raises(KeyError, match=r"Run st\.tl\.tec_u"):
         read(types())
-
-
-def test_labels_that_are_not_branches_are_refused(adata):
-    adata.obs["mixed"] = np.arange(adata.n_obs) % 2
-    with pytest.raises(ValueError, match="not branches"):
-        st.get.hierarchy(adata, groupby="mixed")
 
 
 @pytest.mark.parametrize("method", ["t-test", "wilcoxon"])
@@ -258,10 +254,10 @@ def test_edits_keep_the_colours_of_the_other_clusters(adata):
     adata.uns["tec_u_colors"] = ["red", "#1f77b4", "green", "black"]
     st.tl.split(adata, "1", 3)
     first, inherited, *fresh, third, fourth = adata.uns["tec_u_colors"]
-    assert [first, inherited, third, fourth] == ["red", "#1f77b4", "green", "black"]
+    assert [first, inherited, third, fourth] == ["#ff0000", "#1f77b4", "#008000", "#000000"]
     assert len({inherited, *fresh}) == 3
     st.tl.merge(adata, ["1,0", "1,1", "1,2"], key_added="back")
-    assert adata.uns["back_colors"] == ["red", "#1f77b4", "green", "black"]
+    assert adata.uns["back_colors"] == ["#ff0000", "#1f77b4", "#008000", "#000000"]
 
 
 @pytest.mark.parametrize("count", [None, 2.0, "2", True, 0])

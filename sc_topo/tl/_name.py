@@ -1,0 +1,205 @@
+"""Names for clusters and for the branches above them."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sc_topo._cells.clusters import Clusters, clusters_of, load_clusters
+from sc_topo._cells.relabel import renamed
+from sc_topo._cells.tree import (
+    CellTree,
+    distinct,
+    find_labels,
+    names_to_uns,
+    obs_column,
+    stored_names,
+)
+from sc_topo._slots import copy_of, level_columns, write_slots
+from sc_topo.core.cells.tree import cluster_nodes, node_sums
+
+
+def name(
+    adata: AnnData,
+    names: Mapping[Any, str | None] | str | PathLike[str],
+    *,
+    key: str = "tec_u",
+    groupby: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Name clusters, and the branches above them.
+
+    The names are kept in the tree, so they last through subsets and saving. Every level and every
+    cut that reaches a named node uses its name as the label, and plots and exports show it.
+
+    Parameters
+    ----------
+    adata
+        Cells on which :func:`~sc_topo.tl.tec_u` has run.
+    names
+        A dictionary in which a label names that cluster, and a tuple of labels names the lowest
+        node above those clusters. A branch that has a name can be given by it, and `None` takes
+        its name away. Clusters that get the same name become one label of `groupby`.
+
+        Or the path of the CSV file that the page of :func:`~sc_topo.pl.report` saves. It has the
+        columns `node`, as in :func:`~sc_topo.get.hierarchy`, and `name`.
+    key
+        The key that `tec_u` wrote to.
+    groupby
+        The `obs` column that holds the labels; by default `key`.
+    copy
+        Return a copy and leave `adata` alone.
+
+    Returns
+    -------
+    `None`, or the copy, with the names in `uns[key]`, and the clusters renamed in `obs[groupby]`,
+    `obs[key]`, the levels and the cuts. Each cluster keeps its colour.
+
+    Examples
+    --------
+    >>> adata = st.datasets.simulate_markers(4)
+    >>> st.tl.tec_u(adata, n_clusters=4)
+    >>> st.tl.name(adata, {"0": "T", "1": "B", ("0", "1", "2", "3"): "Blood"})
+    >>> list(adata.obs["tec_u"].cat.categories)
+    ['T', 'B', '2', '3']
+    >>> st.get.hierarchy(adata)["name"].iloc[0]
+    'Blood'
+    """
+    tree, clusters = load_clusters(adata, key, groupby)
+    if isinstance(names, str | PathLike):
+        of_labels, of_nodes = _read_names(names, tree, clusters, adata.uns[key]["sizes"])
+    else:
+        of_labels, of_nodes = _resolve(names, clusters)
+    columns = {clusters.column: renamed(adata, clusters.column, of_labels)}
+    if of_labels:
+        edited = clusters_of(tree, pd.Series(columns[clusters.column][0]))
+        of_nodes = _branches(tree, edited, set(of_labels.values())) | of_nodes
+
+    given = {node: text for node, text in of_nodes.items() if text is not None}
+    tree = tree._replace(names={n: t for n, t in {**tree.names, **of_nodes}.items() if t})
+    columns = _follow(adata, key, tree, given) | (columns if of_labels else {})
+    unnamed = {node for node, text in of_nodes.items() if text is None}
+    before, image = stored_names(adata.uns[key]), tree.from_stored
+    stored = {number: text for number, text in before.items() if image[number] not in unnamed}
+    stored |= dict(zip(tree.numbers[list(given)].tolist(), given.values(), strict=True))
+
+    entry = {k: v for k, v in adata.uns[key].items() if k not in ("named_nodes", "names")}
+    uns = {f"{column}_colors": colors for column, (_, colors) in columns.items()}
+    obs = {column: labels for column, (labels, _) in columns.items()}
+    adata = copy_of(adata) if copy else adata
+    write_slots(adata, obs=obs, uns={**uns, key: entry | names_to_uns(stored)})
+    return adata if copy else None
+
+
+def _resolve(
+    names: Mapping[Any, str | None], clusters: Clusters
+) -> tuple[dict[Any, str], dict[int, str | None]]:
+    """Return the new names of labels, and those of the nodes above them."""
+    if not hasattr(names, "items"):
+        raise ValueError("names must be a dictionary such as {'0': 'T cells'}, or a file's path.")
+    count = len(clusters.names)
+    known = {title: node for node, title in enumerate(clusters.titles) if title and node >= count}
+    known |= {str(label): leaf for leaf, label in enumerate(clusters.names)}
+    nodes = list(known.values())
+    of_labels: dict[Any, str] = {}
+    of_nodes: dict[int, str | None] = {}
+    for labels, text in names.items():
+        found = [nodes[place] for place in find_labels(labels, list(known), clusters.column)]
+        if not found:
+            raise ValueError(f"The name {text!r} is given to an empty tuple. List its clusters.")
+        node = clusters.ancestor(found)
+        if not (isinstance(text, str) and text.strip()) and not (text is None and node >= count):
+            raise ValueError(f"The name of {labels!r} must be some text; got {text!r}.")
+        if node < count:
+            of_labels[clusters.names[node]] = str(text)
+        else:
+            of_nodes[int(clusters.nodes[node])] = text
+    return of_labels, of_nodes
+
+
+def _read_names(
+    path: str | PathLike[str], tree: CellTree, clusters: Clusters, stored_sizes: np.ndarray
+) -> tuple[dict[Any, str], dict[int, str | None]]:
+    """Read a file of names, and check that its nodes are those of this tree."""
+    table = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
+    if not {"node", "name"} <= set(table):
+        raise ValueError(
+            f"{path} must have the columns 'node' and 'name', with commas between them. "
+            f"It has: {list(table)}."
+        )
+    shown = {number: node for node, number in enumerate(clusters.numbers.tolist())}
+    of_labels: dict[Any, str] = {}
+    of_nodes: dict[int, str | None] = {}
+    for row in table[table["name"].str.strip() != ""].to_dict("records"):
+        number = int(row["node"]) if row["node"].isdecimal() else -1
+        sizes = [clusters.sizes[shown[number]]] if number in shown else []
+        node = -1
+        if 0 <= number < len(stored_sizes):
+            node = int(tree.from_stored[number])
+            # The file may date from before some cells were dropped, or from after.
+            sizes += [stored_sizes[number], tree.hierarchy.sizes[node] if node >= 0 else 0]
+        if not sizes or not min(sizes) <= int(row.get("n_cells") or sizes[0]) <= max(sizes):
+            raise ValueError(
+                f"{path} names node {row['node']!r}, which this tree lacks or has with other "
+                "cells. Use the cells, key and groupby from which the report was written."
+            )
+        if shown.get(number, np.inf) < len(clusters.names):
+            of_labels[clusters.names[shown[number]]] = row["name"]
+        elif node >= 0 or number in shown:
+            of_nodes[node if node >= 0 else int(clusters.nodes[shown[number]])] = row["name"]
+    return of_labels, of_nodes
+
+
+def _branches(tree: CellTree, clusters: Clusters, texts: set[str]) -> dict[int, str | None]:
+    """Return the largest nodes in each of whose clubs most cells have one of these labels."""
+    children, n_clubs = tree.hierarchy.children, tree.hierarchy.n_clubs
+    labels, clubs, cells = clusters.overlaps
+    found: dict[int, str | None] = {}
+    for leaf, text in enumerate(clusters.names):
+        if text in texts:
+            foreign = np.ones(n_clubs, bool)
+            foreign[clubs[(labels == leaf) & (2 * cells > tree.hierarchy.sizes[clubs])]] = False
+            tops = cluster_nodes(children, node_sums(children, foreign)[n_clubs:] > 0)
+            found |= dict.fromkeys(tops[~foreign].tolist(), text)
+    return found
+
+
+def _follow(
+    adata: AnnData, key: str, tree: CellTree, given: Mapping[int, str]
+) -> dict[str, tuple[pd.Categorical, list[str]]]:
+    """Return `obs[key]`, the levels and the cuts, wherever new names change their labels."""
+    cuts = [column for column in adata.obs.columns if _is_cut(adata.uns.get(column), key)]
+    levels = level_columns(adata, key)
+    labelled: dict[str, dict[Any, int]] = {}  # in each column, the node of each label or -1
+    for column in [key] * (key in adata.obs) + levels + cuts:
+        found = clusters_of(tree, obs_column(adata, column))
+        exact = found.is_stored & (found.sizes == tree.hierarchy.sizes[found.nodes])
+        nodes = np.where(exact, found.nodes, -1).tolist()
+        labelled[column] = dict(zip(found.names, nodes, strict=False))
+
+    # Once "3" is "T", a level's "3,0" is "T,0" and its "3+5" is "T+5".
+    stems = {str(x): given[n] for c in levels for x, n in labelled[c].items() if n in given}
+    either = "|".join(map(re.escape, sorted(stems, key=len, reverse=True))) or "(?!)"
+    stem = re.compile(rf"^(?:{either})(?=[,+])|(?<=\+)(?:{either})(?=\+|$)")
+    changed = {}
+    for column, nodes_of in labelled.items():
+        if column == key:
+            texts = [given.get(node, str(label)) for label, node in nodes_of.items()]
+        else:
+            plain = [str(label) for label in nodes_of]
+            if column in levels:
+                plain = [stem.sub(lambda match: stems[match[0]], label) for label in plain]
+            pairs = zip(nodes_of.values(), plain, strict=True)
+            texts = distinct([tree.names.get(node, label) for node, label in pairs])
+        if texts != list(map(str, nodes_of)):
+            changed[column] = renamed(adata, column, dict(zip(nodes_of, texts, strict=True)))
+    return changed
+
+
+def _is_cut(entry: Any, key: str) -> bool:
+    options = entry.get("params", {}) if isinstance(entry, Mapping) else {}
+    return set(options) == {"key", "n_clusters"} and bool(options["key"] == key)
