@@ -11,25 +11,40 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._genome import bins as _bins
+from sc_topo._genome.bands import Bands
 from sc_topo._genome.bins import Region, check_result_key
 from sc_topo._genome.regions import View, base_pairs
-from sc_topo._genome.weights import Balance, region_weights
+from sc_topo._genome.weights import Balance
 from sc_topo._logging import listing, log, progress
 from sc_topo._slots import check_count, copy_of, level_columns, params, write_slots
 from sc_topo.core.objective import Objective, ObjectiveName, make_objective
 from sc_topo.core.parallel import thread_map, worker_count
-from sc_topo.core.tads.band import band_of
-from sc_topo.core.tads.nesting import DomainLevel, Settings, TooFewBinsError, nested_domains
+from sc_topo.core.tads.nesting import (
+    DomainLevel,
+    Nesting,
+    Settings,
+    TooFewBinsError,
+    nested_domains,
+)
 from sc_topo.core.tads.partition import check_table
 
 ALPHAS = (2.0, 0.85)
 MIN_Z = 3.5
 MAX_LEVELS = 20
-# Each length is the larger of a number of base pairs and a number of bins.
-SCALE = (5_000_000, 50)
-MAX_SIZE = (3_000_000, 30)
-LONG_GAP = (250_000, 3)
-UNPLACED_LONG_GAP = 10
+#: Larger bins cannot show TADs: even a mammal's would span fewer than three of them.
+MAX_BIN_SIZE = 250_000
+#: Where domains are asked of such bins all the same, the scale is this many bins.
+COARSE_SCALE_BINS = 50
+#: A matrix without coordinates that is shorter than this many scales is its own scale.
+SMALL_MATRIX = 3
+#: The default longest domain, in base pairs and at least in bins.
+MAX_SIZE, MAX_SIZE_BINS = 3_000_000, 30
+#: No domain bridges a masked run of this share of the scale, or of 10 bins if that is longer.
+LONG_GAP, LONG_GAP_BINS = 0.05, 10
+#: A masked run of this many base pairs is a long gap in any map, if it is also three bins long.
+ALWAYS_LONG_GAP = 250_000
+#: A map is too shallow if it would miss a boundary that blocks this share of the contacts.
+CLEAR_BOUNDARY = 0.5
 #: Regions with fewer entries than this are mostly Python, and threads would only queue for it.
 _THREAD_ENTRIES = 50_000
 
@@ -54,7 +69,10 @@ def tec_o(
 ) -> AnnData | None:
     """Call nested TADs by minimising topology entropy (Liang et al. 2025).
 
-    Each level is the exact optimum among the partitions whose boundaries stand out from noise.
+    The size of the domains follows the map, so the defaults suit mammals, flies, yeast and bacteria
+    alike. A boundary may only lie where clearly fewer contacts cross than pass beside it, and each
+    level is the exact optimum among such partitions. Stretches that show no domain stay unlabelled.
+
     `scale=None, max_size=None, balance=False` solves the paper's problem as posed.
     See :doc:`/methods/tec_o`.
 
@@ -74,17 +92,17 @@ def tec_o(
         The exponents of topology entropy, 2 and 0.85 by default. Larger ones give larger
         domains. For modularity, `alpha1` is the resolution γ.
     scale
-        The length in base pairs that stands in for the region's, so that domains do not grow
-        with the region. Top-level domains are about a seventh of it. `"auto"` is 5 Mb or 50 bins,
-        whichever is longer, and `None` for an unplaced map. `None` is the region itself.
+        A length in base pairs that sets the size of domains: top-level ones are about a seventh of
+        it. `"auto"` :ref:`measures it on the map <scale>`, and gives 5 Mb in a mammal. `None` uses
+        each region's length, as the paper does, so that domains grow with the region.
     max_size
-        The longest domain in base pairs. Contacts over longer distances are not used. `"auto"`
-        is 3 Mb or 30 bins, more if the number of domains requires it, at most the table's
-        `max_distance`, and `None` for an unplaced map.
+        The longest domain in base pairs. Contacts over longer distances are not used, and a longer
+        stretch without a boundary stays unlabelled. `"auto"` is 3 Mb or 30 bins, whichever is
+        longer, and at most the table's `max_distance`. It grows if `n_domains` requires that.
     min_z
         The z score by which contacts across a boundary must fall short of those beside it.
-        `None` lets a boundary lie anywhere. `"auto"` is 3.5, and `None` with `scale=None`; it
-        spares the top level of an unplaced map, and the top level given `n_domains`.
+        `None` lets a boundary lie anywhere, and labels every stretch. `"auto"` is 3.5, and `None`
+        with `scale=None`. Given `n_domains`, `"auto"` does not test the top level.
     balance
         `"auto"` uses `obs["weight"]`, or else balances raw counts that are deep enough. `True`
         balances whenever there are no weights. `False` uses the contacts as they are.
@@ -103,25 +121,31 @@ def tec_o(
     `None`, or the copy if `copy=True`. These slots are written:
 
     `obs[key_added]`
-        Each bin's top-level domain, named by its row in the table below. NaN in gaps.
+        Each bin's top-level domain, named by its row in the table below. NaN outside domains.
     `obs[key_added + "_level_2"]`, …
         Its domain at each deeper level. A domain that is not split keeps its name.
     `uns[key_added]["domains"]`
         A row per domain, top level first: `chrom`, `start`, `end` (base pairs, half-open),
         `level`, `parent` (a row, or -1), `entropy`, `contact_density` (contacts inside, per
-        bin), `start_strength` and `end_strength`. A strength is how much the entropy of the
-        level that made the boundary rises if it is forbidden; NaN where that is impossible, as
-        at a region's end or a long gap.
+        bin), `start_strength` and `end_strength`. A strength is the log2 of the contacts beside
+        a boundary over those across it, so 1 means that it blocks half. It can be compared
+        between samples of one scale and bin size. It is NaN at a region's end and at a long gap.
+    `uns[key_added]["scale"]`
+        The scale that was used, unless it was each region's length.
     `uns[key_added]["skipped"]`
-        The regions that were too short or too empty to call.
+        The regions that were too short, too empty or too coarse to call.
     `uns[key_added]["params"]`
         The options used.
 
     Examples
     --------
-    >>> bins = st.hic.read("sample.mcool", resolution=10_000, max_distance=3_000_000)
+    >>> bins = st.datasets.simulate_genome({"chr1": 8_000_000})
     >>> st.hic.tec_o(bins)
-    >>> bins.uns["tec_o"]["domains"].query("level == 1")
+    >>> bins.uns["tec_o"]["scale"]
+    5000000
+    >>> tads = bins.uns["tec_o"]["domains"].query("level == 1")
+    >>> len(tads) == bins.obs["truth"].nunique()
+    True
     """
     check_result_key(key_added)
     _check_numbers(levels, n_domains, max_domains, min_z)
@@ -135,18 +159,31 @@ def tec_o(
         "max_size": max_size,
         "min_z": min_z,
     }
-    plans = {region: _plan(bins, region, cost, **options) for region in regions}
-    called = _call_regions(bins, plans, balance, workers)
+    bands = Bands(bins, balance)
+    size = _bins.bin_size(bins, max(regions, key=lambda region: region.stop - region.first))
+    if scale == "auto":
+        span = _own_scale(bands, regions, size)
+    else:
+        span = None if scale is None else base_pairs(scale, "scale", minimum=2 * size)
+    resolved = {"scale": span, "min_z": _thresholds(min_z, scale, span, n_domains)}
+    plans = {region: _plan(bins, region, cost, **options | resolved) for region in regions}
 
-    skipped = [region.name for region in regions if region not in called]
-    if not called:
-        raise ValueError(
-            f"Too few bins have contacts to call {n_domains or 'any'} domains in "
-            f"{listing(skipped)}. Use larger regions or bins, or balance=False if every bin is "
-            "masked."
+    if size > MAX_BIN_SIZE and scale == min_z == "auto" and n_domains is None:
+        log.warning(
+            f"Bins of {size:,} bp are too coarse for TADs, so none were called. Read the map at "
+            "100 kb or finer, or give a scale to call larger domains."
         )
-    if skipped:
-        log.warning("Skipped as too short or too empty to call: %s.", listing(skipped))
+        called, skipped = {}, [region.name for region in regions]
+    else:
+        called = _call_regions(bands, plans, workers)
+        skipped = [region.name for region in regions if region not in called]
+        if not called:
+            raise ValueError(
+                f"Too few bins have contacts to call {n_domains or 'any'} domains in "
+                f"{listing(skipped)}. Use larger regions or bins, or balance=False if every bin "
+                "is masked."
+            )
+        _warn_of_missing_domains(called, skipped)
     domains, labels = _tabulate(bins, called, levels)
     log.info("Called %d domains in %d regions.", len(domains), len(called))
 
@@ -157,6 +194,7 @@ def tec_o(
     names = [key_added, *(f"{key_added}_level_{level}" for level in range(2, levels + 1))]
     bins = copy_of(bins) if copy else bins
     result = {"domains": domains, "skipped": np.array(skipped, dtype=object), "params": recorded}
+    result |= params(scale=span)
     obs = dict(zip(names, labels, strict=True))
     write_slots(bins, obs=obs, uns={key_added: result}, stale=level_columns(bins, key_added))
     return bins if copy else None
@@ -172,6 +210,48 @@ def _check_numbers(levels: object, n_domains: object, max_domains: object, min_z
         raise ValueError(f"min_z must be 'auto', None or a number, at least 0; got {min_z!r}.")
 
 
+def _own_scale(bands: Bands, regions: list[Region], size: int) -> int | None:
+    """Measure the map's scale, and tell the user. `None` is the paper's: the region itself."""
+    if size > MAX_BIN_SIZE:
+        return COARSE_SCALE_BINS * size
+    length, finer_than_bins = bands.scale(regions)
+    placed = _bins.is_placed(bands.bins)
+    if not placed and all(each.stop - each.first < SMALL_MATRIX * length for each in regions):
+        return None
+    log.info(f"The map's scale is {length:,} {'bp' if placed else 'bins'}.")
+    if finer_than_bins and placed:
+        log.warning(
+            f"Bins of {size:,} bp are too coarse for this map's smallest domains, so the called "
+            "ones may each join several. Finer bins would tell them apart."
+        )
+    return length
+
+
+def _thresholds(
+    min_z: float | str | None, scale: int | str | None, span: int | None, n_domains: int | None
+) -> tuple[float | None, float | None]:
+    """Return the z score that a boundary needs at the top level, and below it."""
+    if min_z is not None and not isinstance(min_z, str):
+        return float(min_z), float(min_z)
+    if min_z is None or scale is None:
+        return None, None
+    return MIN_Z if span is not None and n_domains is None else None, MIN_Z
+
+
+def _warn_of_missing_domains(called: dict[Region, Nesting], skipped: list[str]) -> None:
+    if skipped:
+        log.warning("Skipped as too short or too empty to call: %s.", listing(skipped))
+    shallow = [region.name for region, each in called.items() if each.faintest > CLEAR_BOUNDARY]
+    if shallow:
+        log.warning(
+            f"The map is too shallow for TADs in {listing(shallow)}: a boundary that blocks half "
+            "of the contacts would mostly be missed. Pool replicates or cells."
+        )
+    flat = [region.name for region, each in called.items() if not len(each.levels[0].first)]
+    if flat := [name for name in flat if name not in shallow]:
+        log.warning("The map shows no domains in %s.", listing(flat))
+
+
 def _plan(
     bins: AnnData,
     region: Region,
@@ -180,9 +260,9 @@ def _plan(
     levels: int,
     n_domains: int | None,
     max_domains: int | None,
-    scale: int | str | None,
+    scale: int | None,
     max_size: int | str | None,
-    min_z: float | str | None,
+    min_z: tuple[float | None, float | None],
 ) -> tuple[Settings, int]:
     """Resolve the options for one region. Also return how many diagonals to use."""
     size = _bins.bin_size(bins, region)
@@ -191,15 +271,8 @@ def _plan(
     if n_domains is not None and n_domains <= length:
         check_table(length, n_domains)
 
-    def automatic(default: tuple[int, int]) -> int:
-        return max(default[0], default[1] * size)
-
-    if scale == "auto":
-        span = automatic(SCALE) if placed else None
-    else:
-        span = None if scale is None else base_pairs(scale, "scale", minimum=2 * size)
     if max_size == "auto":
-        longest = automatic(MAX_SIZE) if placed else None
+        longest = max(MAX_SIZE, MAX_SIZE_BINS * size) if placed else scale
         if longest is not None and count is not None:
             longest = max(longest, 3 * length * size // count)
         if held is not None:
@@ -212,16 +285,17 @@ def _plan(
                 f"max_distance={held:,}, does not hold. Lower it, or read the map again."
             )
 
-    top = below = None if min_z is None or isinstance(min_z, str) else float(min_z)
-    if min_z == "auto" and scale is not None:
-        top, below = MIN_Z if span is not None and n_domains is None else None, MIN_Z
+    gap = (
+        math.inf if placed and scale is None else max(LONG_GAP * (scale or 0) / size, LONG_GAP_BINS)
+    )
+    gap = min(gap, max(ALWAYS_LONG_GAP / size, 3))
     settings = Settings(
         objective,
         levels,
-        scale=None if span is None else span / size,
+        scale=None if scale is None else scale / size,
         max_size=longest,
-        long_gap=math.ceil(automatic(LONG_GAP) / size) if placed else UNPLACED_LONG_GAP,
-        min_z=(top, below),
+        long_gap=math.ceil(gap),
+        min_z=min_z,
         n_domains=None if count is None else int(count),
         at_most=max_domains is not None,
     )
@@ -229,12 +303,12 @@ def _plan(
 
 
 def _call_regions(
-    bins: AnnData, plans: dict[Region, tuple[Settings, int]], balance: Balance, workers: int
-) -> dict[Region, list[DomainLevel]]:
-    matrix, abandoned = _bins.contact_matrix(bins), Event()
+    bands: Bands, plans: dict[Region, tuple[Settings, int]], workers: int
+) -> dict[Region, Nesting]:
+    bins, abandoned = bands.bins, Event()
     start, end = (bins.obs[name].to_numpy(np.int64) for name in ("start", "end"))
 
-    if matrix.nnz < _THREAD_ENTRIES * len(plans):
+    if bands.matrix.nnz < _THREAD_ENTRIES * len(plans):
         workers = 1
     spare = max(1, workers // len(plans))
 
@@ -242,15 +316,14 @@ def _call_regions(
         if abandoned.is_set():
             raise CancelledError
 
-    def call(region: Region) -> list[DomainLevel]:
+    def call(region: Region) -> Nesting | None:
         settings, reach = plans[region]
         settings = settings._replace(workers=spare)
-        block, rows = _bins.block_of(matrix, region), region.rows
-        band = band_of(block, region_weights(bins, region, block, balance), reach)
+        band, rows = bands.of(region, reach), region.rows
         try:
             return nested_domains(band, start[rows], end[rows], settings, checkpoint)
         except TooFewBinsError:
-            return []
+            return None
         except ValueError as error:
             raise ValueError(f"{region.name}: {error}") from None
 
@@ -259,32 +332,39 @@ def _call_regions(
         found = list(progress(results, total=len(plans), label="TEC-O", unit="region"))
     finally:
         abandoned.set()  # after Ctrl-C or an error, the other threads stop too
-    return {region: levels for region, levels in zip(plans, found, strict=True) if levels}
+    return {region: each for region, each in zip(plans, found, strict=True) if each is not None}
+
+
+def _joined_level(called: dict[Region, Nesting], depth: int) -> DomainLevel:
+    """Return one level of all regions, in rows of the bin table."""
+    parts = [DomainLevel(*np.empty((2, 0), np.int64), *np.empty((4, 0)))]
+    for region, (levels, _) in called.items():
+        own = levels[min(depth, len(levels) - 1)]
+        parts.append(own._replace(first=own.first + region.first, stop=own.stop + region.first))
+    return DomainLevel(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _tabulate(
-    bins: AnnData, called: dict[Region, list[DomainLevel]], levels: int
+    bins: AnnData, called: dict[Region, Nesting], levels: int
 ) -> tuple[pd.DataFrame, list[pd.Categorical]]:
     """Return the table of domains, and each level's label for every bin."""
     rows = np.full(bins.n_obs, -1)  # the deepest domain so far that holds each bin
     blocks: list[dict[str, Any]] = []
     labels, sizes = [], np.zeros(0, np.int64)
     for depth in range(levels):
-        found = {region: each[min(depth, len(each) - 1)] for region, each in called.items()}
-        level = DomainLevel(*map(np.concatenate, zip(*found.values(), strict=True)))
-        offsets = np.repeat([r.first for r in found], [len(each.first) for each in found.values()])
-        first, size = level.first + offsets, level.stop - level.first
+        level = _joined_level(called, depth)
+        first, size = level.first, level.stop - level.first
         parent = rows[first]
         new = size < sizes[parent] if depth else np.ones(len(size), bool)
-        columns = level._asdict() | {"first": first, "stop": first + size, "parent": parent}
+        columns = level._asdict() | {"parent": parent}
         blocks.append({name: column[new] for name, column in columns.items()})
         blocks[-1]["level"] = np.full(new.sum(), depth + 1)
 
         names = np.where(new, len(sizes) + np.cumsum(new) - 1, parent)
         sizes = np.append(sizes, size[new])
         codes = np.searchsorted(first, np.arange(bins.n_obs), side="right") - 1
-        codes[np.arange(bins.n_obs) >= (first + size)[codes]] = -1
-        rows = np.where(codes < 0, -1, names[codes])
+        codes[np.arange(bins.n_obs) >= np.append(level.stop, 0)[codes]] = -1
+        rows = np.append(names, -1)[codes]
         labels.append(pd.Categorical.from_codes(codes, names.astype(str).astype(object)))
 
     table = {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}

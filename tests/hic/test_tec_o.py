@@ -175,8 +175,9 @@ def test_fixed_and_capped_numbers_of_domains(genome):
 
 
 def test_no_domain_exceeds_max_size(genome):
-    domains = called(genome, max_size=300_000)
-    assert (domains["end"] - domains["start"]).max() <= 300_000
+    for min_z in ("auto", None):
+        domains = called(genome, max_size=300_000, min_z=min_z)
+        assert (domains["end"] - domains["start"]).max() <= 300_000
 
 
 def test_a_band_gives_the_result_of_the_whole_map(genome):

@@ -1,7 +1,7 @@
 """Where contacts across a position are fewer than sampling noise can explain."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,8 @@ from sc_topo.core.tads.partition import Checkpoint
 from sc_topo.core.types import Bools, Floats, Ints
 
 MIN_WINDOW = 4
-#: Further windows, in units of the first. They find on a shallow map what the first cannot.
-WIDER = (2, 4)
+#: The windows of the test, in units of the first. On a shallow map the wider ones find more.
+WIDTHS = (1, 2, 4)
 #: The least share of contacts that a boundary blocks. On a deep map any ripple is significant,
 #: and balancing, which brightens a domain's edges, leaves one of about 0.1 in its middle.
 MIN_DEPLETION = 0.15
@@ -23,36 +23,68 @@ MIN_DEPLETION = 0.15
 _STRIP_CELLS = 1 << 18
 
 
-def supported_cuts(
-    band: Band, walls: Ints, window: int, min_z: float, checkpoint: Checkpoint, workers: int
-) -> tuple[Bools, Floats]:
-    """Return whether a boundary may lie before each bin, and the z score there.
+class Contrast(NamedTuple):
+    """The contacts across the position before each bin, and those beside it, in one window."""
+
+    across: Floats
+    beside: Floats  #: 0 where nothing can be compared.
+    variance: Floats  #: Of their difference, from sampling noise.
+
+    @property
+    def z(self) -> Floats:
+        """The contacts that are missing across each position, in standard errors."""
+        return self._where_tested(self.beside - self.across, np.sqrt(self.variance), 0.0)
+
+    @property
+    def depletion(self) -> Floats:
+        """The share of the contacts that is missing."""
+        return self._where_tested(self.beside - self.across, self.beside, 0.0)
+
+    @property
+    def error(self) -> Floats:
+        """The standard error of `depletion`."""
+        return self._where_tested(np.sqrt(self.variance), self.beside, np.inf)
+
+    @property
+    def strength(self) -> Floats:
+        """The log2 of the contacts beside each position over those across it."""
+        # Half a contact on both sides keeps a boundary that nothing crosses finite.
+        half = self._where_tested(self.variance, 2 * (self.beside + self.across), np.nan)
+        return np.log2((self.beside + half) / (self.across + half))
+
+    def _where_tested(self, above: Floats, below: Floats, otherwise: float) -> Floats:
+        ratio = np.full(len(above), otherwise)
+        return np.divide(above, below, out=ratio, where=self.beside > 0)
+
+
+def supported_cuts(scores: list[Contrast], window: int, min_z: float) -> Bools:
+    """Return whether a boundary may lie before each bin, given the `contrasts` of a `window`.
 
     It may where the score peaks, if that peak or one of a wider window nearby is significant.
-    No window looks past the `walls`, which are sorted and include 0 and the end.
     """
-    windows = (window, *(factor * window for factor in WIDER))
-    scores = contrasts(band, walls, windows, checkpoint, workers)
     # Smaller bins put more positions in a window, and so give noise more chances.
     min_z = math.sqrt(min_z**2 + 2 * math.log(window / MIN_WINDOW))
-    peaks = [_is_peak(z, width) for (_, z), width in zip(scores, windows, strict=True)]
+    z = [score.z for score in scores]
+    peaks = [_is_peak(each, factor * window) for each, factor in zip(z, WIDTHS, strict=True)]
     narrow, *wide = (
-        peak & (z > min_z) & (depletion > MIN_DEPLETION)
-        for peak, (depletion, z) in zip(peaks, scores, strict=True)
+        peak & (each > min_z) & (score.depletion > MIN_DEPLETION)
+        for peak, each, score in zip(peaks, z, scores, strict=True)
     )
     near_wide = _running_max(np.any(wide, axis=0), window // 2)
-    z = scores[0][1]
-    return narrow | (peaks[0] & (z > 0) & near_wide), z
+    supported: Bools = narrow | (peaks[0] & (z[0] > 0) & near_wide)
+    return supported
 
 
 def contrasts(
-    band: Band, walls: Ints, windows: tuple[int, ...], checkpoint: Checkpoint, workers: int = 1
-) -> list[tuple[Floats, Floats]]:
-    """Return for each window the share of contacts missing across each position, and its z.
+    band: Band, walls: Ints, window: int, checkpoint: Checkpoint, workers: int = 1
+) -> list[Contrast]:
+    """Compare the contacts across and beside each position, in each of the `WIDTHS` of a window.
 
     Pixels that cross the position are compared with those on either side of it, at equal
-    distances from the diagonal, so that the decay with distance cancels.
+    distances from the diagonal, so that the decay with distance cancels. No window looks past the
+    `walls`, which are sorted and include 0 and the end.
     """
+    windows = [factor * window for factor in WIDTHS]
     size, width = len(band.weights), max(windows)
     positions = np.arange(size + 1)
     left = walls[np.searchsorted(walls, positions, side="right") - 1]
@@ -73,13 +105,16 @@ def contrasts(
 
     squares, expected = np.sum(list(thread_map(compare_strip, range(0, size, step), workers)), 0)
     dispersion = squares / expected if expected else 1.0
-    results = []
-    for across, beside, variance in sums:
-        tested = (beside > 0) & (np.minimum(positions - left, right - positions) >= 2)
-        missing, zeros = beside - across, np.zeros(size + 1)
-        z = np.divide(missing, np.sqrt(dispersion * variance), out=zeros.copy(), where=tested)
-        results.append((np.divide(missing, beside, out=zeros, where=tested), z))
-    return results
+    tested = np.minimum(positions - left, right - positions) >= 2
+    return [Contrast(across, beside * tested, dispersion * noise) for across, beside, noise in sums]
+
+
+def dispersion_of(band: Band) -> float:
+    """Return the variance of the pixels near the diagonal, over that of Poisson counts."""
+    width = WIDTHS[-1] * MIN_WINDOW
+    dense, weights = strip(band, 0, len(band.weights), width), np.pad(band.weights, (0, width))
+    squares, expected = _roughness(dense, weights, 0, len(band.weights))
+    return squares / expected if expected else 1.0
 
 
 def _is_peak(z: Floats, window: int) -> Bools:

@@ -7,9 +7,9 @@ import numpy as np
 
 from sc_topo.core.objective import Objective
 from sc_topo.core.tads.band import Band, chain_of, contact_densities, mean_contacts
-from sc_topo.core.tads.evidence import MIN_WINDOW, supported_cuts
+from sc_topo.core.tads.evidence import MIN_WINDOW, Contrast, contrasts, supported_cuts
 from sc_topo.core.tads.partition import Chain, Checkpoint, Partition, best_partition
-from sc_topo.core.types import Floats, Ints
+from sc_topo.core.types import Bools, Floats, Ints
 
 #: Each level works at this fraction of the scale above it.
 SHRINK = 6
@@ -56,25 +56,39 @@ class TooFewBinsError(Exception):
     """The region has too few bins with contacts to be called."""
 
 
+class Nesting(NamedTuple):
+    """The domains of one region."""
+
+    levels: list[DomainLevel]  #: From the top.
+    #: The share of contacts that a boundary must block to be found, at a typical position.
+    faintest: float
+
+
 def nested_domains(
     band: Band, start: Ints, end: Ints, settings: Settings, checkpoint: Checkpoint
-) -> list[DomainLevel]:
-    """Return the levels of a region whose bins are `start:end`, from the top."""
+) -> Nesting:
+    """Return the domains of a region whose bins are `start:end`."""
     solver = _Solver(band, start, end, settings, checkpoint)
-    walls, strengths = solver.gaps, np.full(len(solver.bins) + 1, np.nan)
-    levels = []
+    _, middle, widest = solver.top_contrasts
+    strengths = middle.strength[solver.positions].clip(0)
+    strengths[solver.gaps] = np.nan
+    walls, levels = solver.gaps, []
+    in_domain = np.ones(len(solver.bins), bool)
     for depth in range(settings.levels):
-        found = solver.split(walls, depth)
-        inherited = strengths[walls]
-        strengths[found.edges], strengths[walls] = found.strengths, inherited
-        walls = found.edges
-        first, stop = solver.bins[walls[:-1]], solver.bins[walls[1:] - 1] + 1
+        walls, costs = solver.split(walls, depth)
+        if depth == 0:
+            in_domain = np.repeat(solver.has_edges(walls), np.diff(walls))
+        shown = in_domain[walls[:-1]]
+        low, high = walls[:-1][shown], walls[1:][shown]
+        first, stop = solver.bins[low], solver.bins[high - 1] + 1
         density = contact_densities(solver.band, first, stop)
-        edge = strengths[walls]
-        levels.append(DomainLevel(first, stop, found.costs, density, edge[:-1], edge[1:]))
-        if np.diff(walls).max() < MIN_PARENT:
+        levels.append(
+            DomainLevel(first, stop, costs[shown], density, strengths[low], strengths[high])
+        )
+        if (high - low).max(initial=0) < MIN_PARENT:
             break
-    return levels
+    error = float(np.median(widest.error[solver.bins]))
+    return Nesting(levels, settings.min_z[0] * error if settings.min_z[0] else 0.0)
 
 
 class _Solver:
@@ -98,6 +112,24 @@ class _Solver:
         self.positions = np.append(bins, bins[-1] + 1)
         self.settings, self.checkpoint = settings, checkpoint
         self.decay = np.empty(0) if settings.scale is None else mean_contacts(band)
+        self.top_contrasts = self._contrasts(self.gaps, 0)
+
+    def has_edges(self, cuts: Ints) -> Bools:
+        """Tell which of the top-level stretches between `cuts` are domains.
+
+        The others are too long for one, or have no boundary at either end. If the top level is
+        not tested, the region as a whole must still show a boundary.
+        """
+        top, below = self.settings.min_z
+        if below is None or (self.settings.n_domains and not self.settings.at_most):
+            return np.ones(len(cuts) - 1, bool)
+        if top is None:
+            any_boundary = supported_cuts(self.top_contrasts, self._window(0), below).any()
+            return np.full(len(cuts) - 1, any_boundary)
+        at_gap = np.isin(cuts, self.gaps)
+        lengths = self.end[cuts[1:] - 1] - self.start[cuts[:-1]]
+        shown: Bools = ~(at_gap[:-1] & at_gap[1:]) & (lengths <= (self.settings.max_size or np.inf))
+        return shown
 
     def split(self, walls: Ints, depth: int) -> Partition:
         """Return the best partition of the whole region that keeps `walls`."""
@@ -112,42 +144,32 @@ class _Solver:
         return Partition(
             np.concatenate([walls[:1], *(part.edges[1:] for part in parts)]),
             np.concatenate([part.costs for part in parts]),
-            np.concatenate([[np.nan], *(part.strengths[1:] for part in parts)]),
         )
+
+    def _window(self, depth: int) -> int:
+        # Sub-domains share the top level's window: a smaller one holds too few contacts.
+        scale = (self.settings.scale or 0) / SHRINK ** max(0, depth - 1)
+        return int(min(max(MIN_WINDOW, round(WINDOW * scale)), MAX_WINDOW))
+
+    def _contrasts(self, walls: Ints, depth: int) -> list[Contrast]:
+        edges = np.union1d(self.bins[walls[:-1]], self.bins[walls[1:] - 1] + 1)
+        edges = np.union1d(edges, [0, len(self.band.weights)])
+        window, workers = self._window(depth), self.settings.workers
+        return contrasts(self.band, edges, window, self.checkpoint, workers)
 
     def _cuts(self, walls: Ints, depth: int) -> Ints:
         """Return where a boundary may lie, `walls` included."""
         min_z = self.settings.min_z[min(depth, 1)]
-        allowed, z = np.ones(len(self.bins) + 1, bool), None
+        allowed = np.full(len(self.bins) + 1, min_z is None)
         if min_z is not None:
-            # Sub-domains share the top level's window: a smaller one holds too few contacts.
-            scale = (self.settings.scale or 0) / SHRINK ** max(0, depth - 1)
-            window = min(max(MIN_WINDOW, round(WINDOW * scale)), MAX_WINDOW)
-            edges = np.union1d(self.bins[walls[:-1]], self.bins[walls[1:] - 1] + 1)
-            edges = np.union1d(edges, [0, len(self.band.weights)])
-            supported, z = supported_cuts(
-                self.band, edges, window, min_z, self.checkpoint, self.settings.workers
-            )
-            allowed[:] = False
+            scores = self._contrasts(walls, depth) if depth else self.top_contrasts
+            supported = supported_cuts(scores, self._window(depth), min_z)
             allowed[np.searchsorted(self.bins, np.flatnonzero(supported))] = True
         if depth > 0:
             sizes = np.diff(walls)
             allowed[:-1] &= np.repeat(sizes >= MIN_PARENT, sizes)
         allowed[walls] = True
-        cuts = np.flatnonzero(allowed)
-        return cuts if z is None else self._within_max_size(cuts, z[self.positions])
-
-    def _within_max_size(self, cuts: Ints, z: Floats) -> Ints:
-        """Add the best cut in the middle half of each stretch that is too long, until none is."""
-        while (limit := self.settings.max_size) is not None:
-            low, high = cuts[:-1], cuts[1:]
-            long = (self.end[high - 1] - self.start[low] > limit) & (high - low > 1)
-            if not long.any():
-                break
-            margin = np.maximum(1, (high - low) // 4)
-            middles = zip((low + margin)[long], (high - margin + 1)[long], strict=True)
-            cuts = np.union1d(cuts, [a + z[a:b].argmax() for a, b in middles])
-        return cuts
+        return np.flatnonzero(allowed)
 
     def _graph(self, cuts: Ints, next_wall: Ints, depth: int) -> tuple[Chain, float]:
         """Return the graph of the runs between `cuts`, and the objective's `G`."""

@@ -9,7 +9,7 @@ from sc_topo.core.jit import kernel
 from sc_topo.core.objective import Objective, part_cost
 from sc_topo.core.types import Floats, Ints
 
-#: Cells of the table for a given number of domains. Each takes 24 bytes.
+#: Cells of the table for a given number of domains. Each takes 16 bytes.
 MAX_TABLE_CELLS = 40_000_000
 #: Intervals scored in one call of the kernel, which Ctrl-C cannot interrupt.
 _BATCH = 5_000_000
@@ -32,8 +32,6 @@ class Partition(NamedTuple):
 
     edges: Ints
     costs: Floats
-    #: For each edge, what forbidding it adds to the total cost. NaN if it cannot be forbidden.
-    strengths: Floats
 
 
 class _Table(NamedTuple):
@@ -52,7 +50,7 @@ def batches(size: int, work: int, checkpoint: Checkpoint) -> Iterator[tuple[int,
 
 
 def check_table(vertices: int, count: int) -> None:
-    """Refuse a number of domains whose table would not fit in about 1 GB."""
+    """Refuse a number of domains whose table would take more than 640 MB."""
     if (vertices + 1) * (count + 1) > MAX_TABLE_CELLS:
         raise ValueError(
             f"Choosing {count:,} domains among {vertices:,} bins needs a table of more than "
@@ -85,30 +83,17 @@ def best_partition(
         check_table(size, count)
     # A free number of domains needs no index: its table has one column, which refers to itself.
     columns = 1 if count is None else count + 1
-    spanning, through = np.full(size + 1, np.inf), np.empty(size)
-
-    def sweep(graph: Chain, limit: Ints, before: Floats) -> _Table:
-        table = _Table(np.full((size + 1, columns), np.inf), np.zeros((size, columns), np.int64))
-        table.total[size, : columns if at_most else 1] = 0.0
-        inner = np.zeros(size)
-        work = int((limit - np.arange(size)).max()) * (1 + columns // 16)
-        for first, stop in batches(size, work, checkpoint):
-            rows = size - stop, size - first
-            _sweep(graph, limit, objective, total, rows, inner, through, table, before, spanning)
-        return table
-
-    # The best costs of all suffixes of the mirror image are those of all prefixes.
-    earliest = np.searchsorted(furthest, np.arange(size, 0, -1))
-    mirrored = sweep(_mirror(chain), size - earliest, np.empty((0, columns))).total
-    table = sweep(chain, furthest, mirrored)
-    best = table.total[0, -1]
-    if best == np.inf:
+    table = _Table(np.full((size + 1, columns), np.inf), np.zeros((size, columns), np.int64))
+    table.total[size, : columns if at_most else 1] = 0.0
+    inner = np.zeros(size)
+    work = int((furthest - np.arange(size)).max()) * (1 + columns // 16)
+    for first, stop in batches(size, work, checkpoint):
+        _sweep(chain, furthest, objective, total, size - stop, size - first, inner, table)
+    if table.total[0, -1] == np.inf:
         return None
     edges, costs = np.zeros(size + 1, np.int64), np.zeros(size)
     found = _trace(chain, objective, total, table.first_stop, edges, costs)
-    edges, costs = edges[: found + 1], costs[:found]
-    excess = np.maximum(spanning[edges] - best, 0.0)
-    return Partition(edges, costs, np.where(np.isfinite(excess), excess, np.nan))
+    return Partition(edges[: found + 1], costs[:found])
 
 
 @kernel
@@ -117,22 +102,18 @@ def _sweep(
     furthest: Ints,
     objective: Objective,
     total: float,
-    rows: tuple[int, int],
+    first: int,
+    stop: int,
     inner: Floats,
-    through: Floats,
     table: _Table,
-    mirrored: Floats,
-    spanning: Floats,
 ) -> None:
-    """Fill a range of `rows` of the table, last row first.
+    """Fill the rows `first:stop` of the table, last row first.
 
-    `inner[j]` carries the weight inside the interval from the current start to `j`. Given the
-    `mirrored` graph's table, `spanning[b]` becomes the lowest total cost with a domain across `b`.
-    `through` is scratch space.
+    `inner[j]` carries the weight inside the interval from the current start to `j`.
     """
-    size, columns = table.first_stop.shape
+    columns = table.first_stop.shape[1]
     shift = 0 if columns == 1 else 1
-    for start in range(rows[1] - 1, rows[0] - 1, -1):
+    for start in range(stop - 1, first - 1, -1):
         entry, linked, volume = chain.indptr[start], 0.0, 0.0
         for last in range(start, furthest[start]):
             if entry < chain.indptr[start + 1] and chain.indices[entry] == last:
@@ -145,17 +126,6 @@ def _sweep(
                 candidate = cost + table.total[last + 1, k - shift]
                 if candidate < table.total[start, k]:
                     table.total[start, k], table.first_stop[start, k] = candidate, last + 1
-            if len(mirrored):
-                around = np.inf
-                for k in range(columns - shift):
-                    after = table.total[last + 1, columns - shift - 1 - k]
-                    around = min(around, mirrored[size - start, k] + after)
-                through[last] = around + cost
-        if len(mirrored):
-            lowest = np.inf
-            for last in range(furthest[start] - 1, start, -1):
-                lowest = min(lowest, through[last])
-                spanning[last] = min(spanning[last], lowest)
 
 
 @kernel
@@ -177,27 +147,3 @@ def _trace(
         count += 1
         edges[count] = stop
     return count
-
-
-def _mirror(chain: Chain) -> Chain:
-    """Return the same graph with its vertices in reverse order."""
-    size = len(chain.volume)
-    indptr = np.append(0, np.bincount(chain.indices, minlength=size)[::-1].cumsum())
-    mirror = Chain(
-        indptr, np.empty_like(chain.indices), np.empty_like(chain.links), chain.volume[::-1].copy()
-    )
-    _scatter_mirrored(chain, indptr.copy(), mirror)
-    return mirror
-
-
-@kernel
-def _scatter_mirrored(chain: Chain, cursor: Ints, mirror: Chain) -> None:
-    last = len(chain.volume) - 1
-    for vertex in range(last, -1, -1):
-        for entry in range(chain.indptr[vertex], chain.indptr[vertex + 1]):
-            row = last - chain.indices[entry]
-            mirror.indices[cursor[row]], mirror.links[cursor[row]] = (
-                last - vertex,
-                chain.links[entry],
-            )
-            cursor[row] += 1

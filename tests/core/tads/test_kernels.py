@@ -10,6 +10,7 @@ from sc_topo.core.balance import balancing_weights, needs_balancing
 from sc_topo.core.objective import make_objective
 from sc_topo.core.tads import evidence, partition
 from sc_topo.core.tads.band import band_of, chain_of, mean_contacts
+from sc_topo.core.tads.squares import square_sums
 
 OBJECTIVES = ["topology", "modularity", "structural"]
 
@@ -49,7 +50,7 @@ def solve(matrix, name, longest, **options):
 @pytest.mark.parametrize("name", OBJECTIVES)
 @pytest.mark.parametrize(("count", "at_most"), [(None, False), (2, False), (5, False), (2, True)])
 @pytest.mark.parametrize("seed", range(6))
-def test_cost_and_strengths_match_a_search_of_all_partitions(name, count, at_most, seed):
+def test_the_partition_matches_a_search_of_all_partitions(name, count, at_most, seed):
     rng = np.random.default_rng(seed)
     size, longest = rng.integers(5, 10), rng.integers(3, 10)
     matrix = random_map(size, rng)
@@ -73,11 +74,6 @@ def test_cost_and_strengths_match_a_search_of_all_partitions(name, count, at_mos
     best = min(totals.values())
     assert totals[tuple(found.edges)] == pytest.approx(best)
     np.testing.assert_allclose(found.costs, [cost[s] for s in pairwise(found.edges)], atol=1e-12)
-    without = [
-        min((total for edges, total in totals.items() if edge not in edges), default=np.nan)
-        for edge in found.edges
-    ]
-    np.testing.assert_allclose(found.strengths, np.array(without) - best, atol=1e-12)
 
 
 def test_batches_do_not_change_the_partition(monkeypatch):
@@ -85,7 +81,7 @@ def test_batches_do_not_change_the_partition(monkeypatch):
     whole, calls = solve(matrix, "topology", 20), []
     monkeypatch.setattr(partition, "_BATCH", 50)
     batched = solve(matrix, "topology", 20, checkpoint=lambda: calls.append(1))
-    assert len(calls) == 60
+    assert len(calls) == 30
     for one, other in zip(whole, batched, strict=True):
         np.testing.assert_array_equal(one, other)
 
@@ -110,13 +106,25 @@ def test_band_sums_match_the_dense_matrix(seed):
     np.testing.assert_allclose(chain.volume, blocks.sum(0) + blocks.sum(1))
 
 
+@pytest.mark.parametrize(("side", "shift"), [(1, 1), (3, 2), (4, 4), (4, 8)])
+def test_square_sums_match_the_dense_matrix(side, shift):
+    rng = np.random.default_rng(side)
+    matrix, weights, gains = random_map(30, rng), rng.random(30) + 0.5, rng.random(31)
+    factor = np.triu(np.outer(weights, weights) * gains[abs(np.subtract(*np.indices((30, 30))))], 1)
+    found = square_sums(band_of(sparse.csr_matrix(matrix), weights, 30), gains, side, shift)
+    for sums, pixels in zip(found, (matrix * factor, matrix * factor**2), strict=True):
+        padded = np.pad(pixels, (side - 1, 0))
+        expected = [padded[i : i + side, i + shift : i + shift + side].sum() for i in range(30)]
+        np.testing.assert_allclose(sums, expected)
+
+
 def test_depletion_matches_a_loop_over_pixels(monkeypatch):
     monkeypatch.setattr(evidence, "_STRIP_CELLS", 1)  # several strips
     rng, size, window, walls = np.random.default_rng(0), 150, 4, np.array([0, 40, 47, 150])
     matrix = random_map(size, rng, density=1)
     weights = np.where(rng.random(size) < 0.1, np.nan, rng.random(size) + 0.5)
     band = band_of(sparse.csr_matrix(matrix), weights, size)
-    [(depletion, _)] = evidence.contrasts(band, walls, (window,), lambda: None)
+    depletion = evidence.contrasts(band, walls, window, lambda: None)[0].depletion
 
     balanced, expected = matrix * np.outer(weights, weights), np.zeros(size + 1)
     for left, right in pairwise(walls):
@@ -140,7 +148,7 @@ def test_z_scores_are_standard_normal_without_structure(unit):
     rng = np.random.default_rng(0)
     bias = rng.uniform(0.5, 1.5, 1500)
     band = band_of(poisson_map(1500, rng, bias=bias) * unit, 1 / bias, 100)
-    [(_, z), _] = evidence.contrasts(band, np.array([0, 1500]), (4, 16), lambda: None)
+    z = evidence.contrasts(band, np.array([0, 1500]), 4, lambda: None)[0].z
     assert abs(z.mean()) < 0.1
     assert z.std() == pytest.approx(1, abs=0.1)
 
