@@ -1,5 +1,6 @@
 """Adding up the maps of replicates."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -29,20 +30,21 @@ def _add(total: LoadedMap, other: LoadedMap) -> LoadedMap:
     sizes = [each.facts["resolution"] for each in (other, total)]
     if sizes[0] != sizes[1]:
         raise ValueError(
-            f"Its bin size is {sizes[0] or 'variable'}, but that of the first file is "
-            f"{sizes[1] or 'variable'}. Give a resolution that all the files have."
+            f"Its bin size is {sizes[0] or 'variable'}, but that of the first map is "
+            f"{sizes[1] or 'variable'}. Give a resolution that all the maps have."
         )
     if other.facts["placed"] != total.facts["placed"]:
-        raise ValueError("Only some of the files name their chromosome. Give it as chrom.")
+        raise ValueError("Only some of the maps name their chromosome. Give it as chrom.")
     if len({_holds_counts(each.contacts) for each in (total, other) if each.contacts.nnz}) > 1:
-        raise ValueError("Some files hold counts and others normalised values. Pool raw counts.")
+        raise ValueError("Some maps hold counts and others normalised values. Use raw counts.")
+    _require_one_assembly(other.facts.get("assembly"), total.facts.get("assembly"))
     spelling = match_chroms(other.bins.names, total.bins.names)
     lengths = dict(total.lengths or {})
     for name, length in (other.lengths or {}).items():
         if (known := lengths.setdefault(spelling.get(name, name), length)) != length:
             raise ValueError(
-                f"Its {name} is {length:,} bp long, but {known:,} in an earlier file. "
-                "Pool maps of one assembly."
+                f"Its {name} is {length:,} bp long, but {known:,} in an earlier map. "
+                "Use maps of one assembly."
             )
     spelt = [spelling.get(name, name) for name in other.bins.names]
     names = list(dict.fromkeys([*total.bins.names, *spelt]))
@@ -60,6 +62,13 @@ def _add(total: LoadedMap, other: LoadedMap) -> LoadedMap:
     return LoadedMap(bins, contacts, lengths or None, facts)
 
 
+def _require_one_assembly(own: str | None, first: str | None) -> None:
+    """Refuse hg19 beside hg38. Names of different kinds, such as hg38 and GRCh38, say nothing."""
+    one, other = (re.fullmatch(r"([a-z]+)(\d+)", str(name).lower()) for name in (own, first))
+    if one and other and one[1] == other[1] and one[2] != other[2]:
+        raise ValueError(f"It is of {own}, but the first map of {first}. Use maps of one assembly.")
+
+
 def _holds_counts(contacts: sparse.csr_matrix) -> bool:
     return contacts.dtype.kind == "i" or not (contacts.data % 1).any()
 
@@ -73,8 +82,8 @@ def _union(one: Intervals, other: Intervals, lengths: dict[str, int]) -> Interva
     overlapping = np.append((np.diff(bins.codes) == 0) & (bins.start[1:] < bins.end[:-1]), False)
     for row in np.flatnonzero(overlapping | (bins.widths <= 0))[:1]:
         raise ValueError(
-            f"Its bins do not line up with those of the first file, at {bins.label(row)}. "
-            "Pool maps of one assembly and resolution."
+            f"Its bins do not line up with those of the first map, at {bins.label(row)}. "
+            "Use maps of one assembly and resolution."
         )
     return bins
 

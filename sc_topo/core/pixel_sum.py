@@ -34,20 +34,9 @@ class PixelSum:
 
     def add(self, rows: Ints, columns: Ints, values: NDArray[Any]) -> None:
         """Add pixels with `0 <= row <= column < len(target)` and int32 or float64 values."""
-        kept = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), np.empty_like(values)
-        count, ordered = _select(
-            _plain(rows, np.int64),
-            _plain(columns, np.int64),
-            _plain(values, values.dtype),
-            self._target,
-            self._reach,
-            *kept,
-        )
-        if count < 0:
-            raise ValueError("A pixel lies outside the bins, or below the diagonal.")
-        if count == 0:
+        i, j, x, ordered = select_pixels(rows, columns, values, self._target, self._reach)
+        if len(i) == 0:
             return
-        i, j, x = (each if count == len(each) else each[:count].copy() for each in kept)
         if ordered and not self._pending and (i[0], j[0]) > self._last:
             edges = i.searchsorted(np.arange(i[0], i[-1] + 2, dtype=np.int32))
             self._lengths[i[0] : i[-1] + 1] += np.diff(edges)
@@ -55,7 +44,7 @@ class PixelSum:
             self._last = (i[-1], j[-1])
             return
         self._pending.append((i, j, x))
-        self._room -= count
+        self._room -= len(i)
         if self._room < 0:
             self._merge()
 
@@ -104,6 +93,19 @@ class PixelSum:
         self._slabs, self._loose = 1, 0
         self._last = (int(np.flatnonzero(self._lengths)[-1]), int(total.indices[-1]))
         self._room = max(_MERGE_AT, total.nnz // 2)
+
+
+def select_pixels(
+    rows: Ints, columns: Ints, values: NDArray[Any], target: Ints32, reach: Ints32
+) -> tuple[Ints32, Ints32, NDArray[Any], bool]:
+    """Renumber and filter pixels as `PixelSum` does. Also return whether they strictly rise."""
+    kept = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32), np.empty_like(values)
+    pixels = _plain(rows, np.int64), _plain(columns, np.int64), _plain(values, values.dtype)
+    count, ordered = _select(*pixels, target, reach, *kept)
+    if count < 0:
+        raise ValueError("A pixel lies outside the bins, or below the diagonal.")
+    i, j, x = (each if count == len(each) else each[:count].copy() for each in kept)
+    return i, j, x, ordered
 
 
 def _plain(array: NDArray[Any], dtype: Any) -> NDArray[Any]:

@@ -40,6 +40,8 @@ def test_pools_that_would_be_wrong_are_refused(first, tmp_path):
     ]:
         with pytest.raises(ValueError, match=rf"b\.cool: .*{message}"):
             st.hic.read([first, write_cooler(tmp_path / "b.cool", matrix, table)])
+    with pytest.raises(ValueError, match="It is of toy2"):
+        st.hic.read([first, write_cooler(tmp_path / "b.cool", TWO, assembly="toy2")])
     with pytest.raises(ValueError, match="listed twice"):
         st.hic.read([first, f"{first}::/"])
     with pytest.raises(ValueError, match="is empty"):
