@@ -56,7 +56,7 @@ def count_cells(clusters: Clusters, groups: np.ndarray, n_groups: int) -> Floats
 def pair_up(
     samples: np.ndarray, conditions: np.ndarray, n_conditions: int
 ) -> tuple[Ints, Ints, Ints]:
-    """Number the pairs of a sample and a condition that occur, sorted by sample.
+    """Find the pairs of a sample and a condition that occur, sorted by sample.
 
     Return each cell's pair (-1 if it lacks either), and each pair's sample and condition.
     """
