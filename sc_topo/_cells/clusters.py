@@ -40,6 +40,12 @@ class Clusters(NamedTuple):
         """Return where each node's labels start and stop in `leaf_order`."""
         return spans(self.children, np.ones(len(self.names)))
 
+    def parents(self) -> Ints:
+        """Return the node above each node, and -1 for the root."""
+        parents = np.full(len(self.nodes), -1)
+        parents[self.children] = np.arange(len(self.names), len(self.nodes))[:, None]
+        return parents
+
     def order(self) -> Ints:
         """Return the nodes with each parent before its branches."""
         return np.lexsort((depths(self.children), self.spans()[0]))
@@ -69,13 +75,19 @@ class Clusters(NamedTuple):
 
     def sample(self, most: int, rng: np.random.Generator) -> Ints:
         """Return the sorted positions of a random `most` cells of each label, or of all it has."""
-        # Thinning first spares sorting ten million cells.
-        chance = np.append((most + 5 * most**0.5 + 10) / self.sizes[: len(self.names)], 0)
-        lots = rng.random(len(self.codes), np.float32)
-        cells = np.flatnonzero(lots < chance.astype(np.float32)[self.codes])
-        cells = cells[np.lexsort((lots[cells], self.codes[cells]))]
-        labels = self.codes[cells]
-        return np.sort(cells[np.arange(len(cells)) - labels.searchsorted(labels) < most])
+        return sample_cells(self.codes, most, rng)
+
+
+def sample_cells(codes: np.ndarray, most: int, rng: np.random.Generator) -> Ints:
+    """Return the sorted positions of up to `most` random cells of each code but -1."""
+    # Thinning to a few more than are needed spares sorting ten million cells.
+    sizes = np.bincount(codes + np.intp(1))[1:].clip(min=1)
+    chance = np.append((most + 5 * most**0.5 + 10) / sizes, 0).astype(np.float32)
+    lots = rng.random(len(codes), np.float32)
+    cells = np.flatnonzero(lots < chance[codes])
+    cells = cells[np.lexsort((lots[cells], codes[cells]))]
+    labels = codes[cells]
+    return np.sort(cells[np.arange(len(cells)) - labels.searchsorted(labels) < most])
 
 
 def clusters_of(tree: CellTree, column: pd.Series) -> Clusters:

@@ -28,15 +28,14 @@ def node_result(
     return {f"{key}_{name}": {"params": {**params, "groupby": clusters.column}, "table": table}}
 
 
-def find_nodes(
-    clusters: Clusters, numbers: Any, sizes: Any, groupby: str, tolerance: float
-) -> Ints:
-    """Return where nodes that were recorded for the column `groupby` are in `clusters`, or -1."""
+def find_nodes(clusters: Clusters, numbers: Any, sizes: Any, groupby: str, name: str) -> Ints:
+    """Return where the nodes of a result `name`, found for `groupby`, are in `clusters`, or -1."""
     found = pd.Index(clusters.numbers).get_indexer(np.asarray(numbers))
     change = np.abs(clusters.sizes[found] / np.asarray(sizes) - 1)
     # A node that the stored tree lacks has its number only within one state of one column.
     same = (change == 0) & (groupby == clusters.column)
-    return np.where(np.where(clusters.is_stored[found], change <= tolerance, same), found, -1)
+    holds = np.where(clusters.is_stored[found], change <= TOLERANCE[name], same)
+    return np.where(holds, found, -1)
 
 
 def read_node_result(
@@ -48,22 +47,20 @@ def read_node_result(
     """
     if "table" not in (entry := adata.uns.get(f"{key}_{name}", {})):
         return None
-    table, tolerance = entry["table"], TOLERANCE[name]
-    if not tolerance and table["n_cells"].max() != clusters.sizes[-1]:
+    table = entry["table"]
+    if not TOLERANCE[name] and table["n_cells"].max() != clusters.sizes[-1]:
         return None
     groupby = entry["params"]["groupby"]
-    found = find_nodes(clusters, table["node"], table["n_cells"], groupby, tolerance)
+    found = find_nodes(clusters, table["node"], table["n_cells"], groupby, name)
     rows = table.drop(columns=["node", "n_cells"]).set_axis(found)[found >= 0]
     return rows.reindex(range(len(clusters.nodes))) if len(rows) else None
 
 
 def hierarchy_table(adata: AnnData, key: str, clusters: Clusters) -> pd.DataFrame:
     """Return the table of `get.hierarchy`, whose rows are the nodes `clusters.order()`."""
-    parents = np.full(len(clusters.nodes), -1)
-    parents[clusters.children] = clusters.numbers[len(clusters.names) :, None]
     table = pd.DataFrame(
         {
-            "parent": parents,
+            "parent": np.append(clusters.numbers, -1)[clusters.parents()],
             "depth": depths(clusters.children),
             "cluster": clusters.names + [None] * len(clusters.children),
             "n_cells": clusters.sizes,

@@ -148,7 +148,7 @@ def tec_tree(
 def _cell_values(adata: AnnData, color: str, layer: str | None, use_raw: bool | None) -> pd.Series:
     if color in adata.obs:
         return adata.obs[color]
-    matrix, genes, _ = find_expression(adata, layer, use_raw)
+    matrix, _, genes, *_ = find_expression(adata, layer, use_raw)
     if len(found := np.flatnonzero(genes == color)) != 1:
         raise KeyError(
             f"color={color!r} is no column of obs, and names {len(found)} genes. "

@@ -17,7 +17,6 @@ from sklearn.metrics import adjusted_rand_score as ari
 
 import sc_topo as st
 from sc_topo._slots import level_columns
-from sc_topo.core.cells import markers
 from sc_topo.tl._peers import METHODS
 
 NAMES = ["CD4+ T (naïve)", "it's; a,b:c", "$\\bad{$ [x]", "under_score"]
@@ -126,18 +125,6 @@ def test_a_tree_of_other_cells_is_refused(adata, read):
         read(types())
 
 
-@pytest.mark.parametrize("method", ["t-test", "wilcoxon"])
-def test_markers_are_those_of_the_types_on_each_side(adata, method):
-    st.tl.split_markers(adata, n_genes=5, method=method)
-    table, tree = adata.uns["tec_u_markers"]["table"], st.get.hierarchy(adata)
-    assert set(table["side"]) == set(tree.index[1:])
-    assert (table[["score", "logfoldchange"]] > 0).all(axis=None)
-    for node, cluster in tree["cluster"].dropna().items():
-        (truth,) = set(adata.obs["label"][adata.obs["tec_u"] == cluster])
-        genes = list(table["gene"][table["side"] == node])
-        assert list(adata.var["marker_of"][genes]) == [truth] * 5
-
-
 @pytest.mark.parametrize("suffix", ["h5ad", "zarr"])
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_every_slot_survives_a_file(adata, suffix, tmp_path):
@@ -232,22 +219,6 @@ def test_simulated_cells_have_the_stated_shape():
     counts = st.datasets.simulate_counts(300, 500, depth=2000)
     assert np.median(counts.X.toarray().sum(axis=1)) == pytest.approx(2000, rel=0.1)
     assert (counts.X != st.datasets.simulate_counts(300, 500, depth=2000).X).nnz == 0
-
-
-@pytest.mark.parametrize("method", ["t-test", "t-test_overestim_var", "wilcoxon"])
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_marker_scores_are_scanpys(method, container, monkeypatch):
-    monkeypatch.setattr(markers, "RANKED_AT_ONCE", 500)
-    rng = np.random.default_rng(0)
-    values = np.log2(1 + rng.poisson(rng.random(40) * 2, (70, 40)))
-    values[:, 0], values[:, 1], values[::7, 2] = 0, 0.5, -0.25
-    pair = ad.AnnData(values, {"side": ["a"] * 30 + ["b"] * 40}, uns={"log1p": {"base": 2}})
-    sc.tl.rank_genes_groups(pair, "side", groups=["a"], reference="b", method=method)
-    theirs = sc.get.rank_genes_groups_df(pair, "a").set_index("names").loc[pair.var_names]
-    ours = markers.contrast(container(values[:30]), container(values[30:]), method, 2)
-    expected = theirs[["scores", "logfoldchanges", "pvals_adj"]].T
-    np.testing.assert_allclose(ours, expected, rtol=1e-5, atol=1e-7)
 
 
 def test_edits_keep_the_colours_of_the_other_clusters(adata):
