@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._cells.tree import CellTree, load_tree, obs_column
+from sc_topo._cells.tree import CellTree, find_labels, load_tree, obs_column
 from sc_topo.core.cells.matching import Overlaps, arrange
 from sc_topo.core.cells.tree import depths, node_sums, spans
 from sc_topo.core.types import Floats, Ints, Ints32
@@ -53,6 +53,17 @@ class Clusters(NamedTuple):
     def leaf_order(self) -> Ints:
         """Return the labels' positions in the order in which they are drawn."""
         return np.argsort(self.spans()[0][: len(self.names)])
+
+    def find(self, wanted: Any) -> list[int]:
+        """Return the nodes of one label or several. The name of a branch counts as its label."""
+        known = {str(label): leaf for leaf, label in enumerate(self.names)}
+        for node in range(len(self.names), len(self.titles)):
+            known.setdefault(self.titles[node], node)
+        known.pop("", None)
+        if not (places := find_labels(wanted, list(known), self.column)):
+            raise ValueError(f"List at least one label of obs[{self.column!r}]; got {wanted!r}.")
+        nodes = list(known.values())
+        return [nodes[place] for place in places]
 
     def ancestor(self, nodes: Sequence[int]) -> int:
         """Return the lowest node that holds all of these."""

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from sc_topo._cells.clusters import Clusters, sample_cells
 from sc_topo._cells.embedding import in_memory
+from sc_topo._cells.preprocess import gene_columns
 from sc_topo._logging import listing
 from sc_topo._slots import lookup
 from sc_topo.core.types import Ints
@@ -29,11 +30,6 @@ class Expression(NamedTuple):
     log_base: float | None  #: as `sc.pp.log1p` recorded it
     rows: Ints | None  #: in a MuData, each cell's row of the matrix, or -1 if it has none
 
-    @property
-    def is_in_memory(self) -> bool:
-        """Whether reading every cell costs no wait for a disk."""
-        return isinstance(self.matrix, np.ndarray) or sparse.issparse(self.matrix)
-
     def measured(self, clusters: Clusters) -> np.ndarray:
         """Return each cell's cluster, or -1 for a cell that has none or is not in the matrix."""
         return clusters.codes if self.rows is None else np.where(self.rows < 0, -1, clusters.codes)
@@ -41,7 +37,7 @@ class Expression(NamedTuple):
     def draw(self, clusters: Clusters, most: int, rng: np.random.Generator) -> Ints:
         """Return up to `most` random cells of each cluster, which are quick to read."""
         codes = self.measured(clusters)
-        if len(codes) <= N_BLOCKS * BLOCK_ROWS or self.is_in_memory:
+        if len(codes) <= N_BLOCKS * BLOCK_ROWS or is_in_memory(self.matrix):
             return sample_cells(codes, most, rng)
         blocks = rng.choice(-(-len(codes) // BLOCK_ROWS), N_BLOCKS, replace=False)
         near = np.ravel(np.sort(blocks)[:, None] * BLOCK_ROWS + np.arange(BLOCK_ROWS))
@@ -54,18 +50,36 @@ class Expression(NamedTuple):
 
     def read(self, cells: Ints, columns: Ints | None = None) -> Any:
         """Return some cells, and all genes or some, as a numpy array or a CSR matrix."""
-        matrix, rows = self.matrix, cells if self.rows is None else self.rows[cells]
-        if self.is_in_memory:
-            values = (matrix if columns is None else matrix[:, columns])[rows]
-        elif getattr(matrix, "format", None) == "csc":
-            wanted = np.arange(matrix.shape[1]) if columns is None else columns
-            parts = np.array_split(wanted, 1 + len(wanted) // GENES_AT_ONCE)
-            values = sparse.hstack([in_memory(matrix[:, part])[rows] for part in parts])
-        else:
-            order = np.argsort(rows)  # as files need them
-            values = in_memory(matrix[rows[order]])[np.argsort(order)]
-            values = values if columns is None else values[:, columns]
-        return sparse.csr_matrix(values) if sparse.issparse(values) else np.asarray(values)
+        return read_rows(self.matrix, cells if self.rows is None else self.rows[cells], columns)
+
+    def logarithms(self, counts: Any, target_sum: float) -> sparse.csr_matrix:
+        """Scale cells that were read with all their genes to one total, and logarithmise them."""
+        values = sparse.csr_matrix(counts, dtype=np.float32, copy=True)
+        totals = values @ gene_columns(self.var).astype(np.float32)
+        scales = target_sum / np.where(totals > 0, totals, 1)
+        values.data = np.log1p(values.data * scales.repeat(np.diff(values.indptr)))
+        return values
+
+
+def is_in_memory(matrix: Any) -> bool:
+    """Return whether a matrix is neither on disk nor in Dask."""
+    return isinstance(matrix, np.ndarray | pd.DataFrame) or sparse.issparse(matrix)
+
+
+def read_rows(matrix: Any, rows: Ints, columns: Ints | None = None) -> Any:
+    """Return part of a matrix that may lie on disk or in Dask, as a numpy array or a CSR matrix."""
+    if is_in_memory(matrix):
+        matrix = in_memory(matrix)
+        values = (matrix if columns is None else matrix[:, columns])[rows]
+    elif getattr(matrix, "format", None) == "csc":
+        wanted = np.arange(matrix.shape[1]) if columns is None else columns
+        parts = np.array_split(wanted, 1 + len(wanted) // GENES_AT_ONCE)
+        values = sparse.hstack([in_memory(matrix[:, part])[rows] for part in parts])
+    else:
+        order = np.argsort(rows)  # as files need them
+        values = in_memory(matrix[rows[order]])[np.argsort(order)]
+        values = values if columns is None else values[:, columns]
+    return sparse.csr_matrix(values) if sparse.issparse(values) else np.asarray(values)
 
 
 def modalities(adata: AnnData) -> list[str | None]:

@@ -7,12 +7,11 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
 
 from sc_topo._cells.clusters import Clusters
 from sc_topo._cells.expression import Expression, find_expression
 from sc_topo._cells.node_results import TOLERANCE, find_nodes
-from sc_topo._cells.preprocess import gene_columns, holds_counts
+from sc_topo._cells.preprocess import holds_counts
 from sc_topo._logging import log, progress
 from sc_topo.core.types import Bools, Ints
 
@@ -126,10 +125,7 @@ def _logarithms(expression: Expression, cells: Ints, columns: Ints) -> _Batch:
     """Read some cells, and normalise them if they are raw counts."""
     values, base = expression.read(cells), expression.log_base
     if holds_counts(values):
-        values, base = sparse.csr_matrix(values, dtype=np.float32), None
-        totals = values @ gene_columns(expression.var).astype(np.float32)
-        scales = TARGET_SUM / np.where(totals > 0, totals, 1)
-        values.data = np.log1p(values.data * scales.repeat(np.diff(values.indptr)))
+        values, base = expression.logarithms(values, TARGET_SUM), None
     values = values if len(columns) == values.shape[1] else values[:, columns]
     return _Batch(values, {"log1p": {"base": base}})
 

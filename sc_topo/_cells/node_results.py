@@ -72,3 +72,27 @@ def hierarchy_table(adata: AnnData, key: str, clusters: Clusters) -> pd.DataFram
     if (stability := read_node_result(adata, key, "stability", clusters)) is not None:
         table["stability"] = stability["stability"].to_numpy()
     return table.iloc[clusters.order()]
+
+
+def renumbered_results(
+    adata: AnnData, key: str, new_numbers: Ints
+) -> tuple[dict[str, Any], list[str]]:
+    """Carry the results over to a rebuilt tree, given each old node's new number or -1.
+
+    Returns the `uns` entries that still hold in part, and the keys of those that do not.
+    """
+    kept, outdated, lookup = {}, [], np.append(new_numbers, -1)
+    for name, tolerance in TOLERANCE.items():
+        entry = adata.uns.get(slot := f"{key}_{name}", {})
+        if not tolerance or "table" not in entry:
+            outdated.append(slot)
+            continue
+        table = entry["table"].copy()
+        columns = table.columns.intersection(["node", "side"])
+        table[columns] = lookup[table[columns].to_numpy().clip(max=len(new_numbers))]
+        # Nodes that now have the same cells share a number, and the lowest speaks for them.
+        table = table[(table[columns] >= 0).all(axis=1)]
+        if "side" not in table:
+            table = table.sort_values("n_cells").drop_duplicates("node")
+        kept[slot] = {**entry, "table": table.reset_index(drop=True)}
+    return kept, outdated

@@ -14,13 +14,12 @@ from sc_topo._cells.relabel import renamed
 from sc_topo._cells.tree import (
     CellTree,
     distinct,
-    find_labels,
     names_to_uns,
     obs_column,
     stored_names,
 )
 from sc_topo._slots import copy_of, level_columns, write_slots
-from sc_topo.core.cells.tree import cluster_nodes, node_sums
+from sc_topo.core.cells.tree import cluster_nodes, mixed_splits
 
 
 def name(
@@ -102,16 +101,10 @@ def _resolve(
     if not hasattr(names, "items"):
         raise ValueError("names must be a dictionary such as {'0': 'T cells'}, or a file's path.")
     count = len(clusters.names)
-    known = {title: node for node, title in enumerate(clusters.titles) if title and node >= count}
-    known |= {str(label): leaf for leaf, label in enumerate(clusters.names)}
-    nodes = list(known.values())
     of_labels: dict[Any, str] = {}
     of_nodes: dict[int, str | None] = {}
     for labels, text in names.items():
-        found = [nodes[place] for place in find_labels(labels, list(known), clusters.column)]
-        if not found:
-            raise ValueError(f"The name {text!r} is given to an empty tuple. List its clusters.")
-        node = clusters.ancestor(found)
+        node = clusters.ancestor(clusters.find(labels))
         if not (isinstance(text, str) and text.strip()) and not (text is None and node >= count):
             raise ValueError(f"The name of {labels!r} must be some text; got {text!r}.")
         if node < count:
@@ -163,7 +156,7 @@ def _branches(tree: CellTree, clusters: Clusters, texts: set[str]) -> dict[int, 
         if text in texts:
             foreign = np.ones(n_clubs, bool)
             foreign[clubs[(labels == leaf) & (2 * cells > tree.hierarchy.sizes[clubs])]] = False
-            tops = cluster_nodes(children, node_sums(children, foreign)[n_clubs:] > 0)
+            tops = cluster_nodes(children, mixed_splits(children, foreign))
             found |= dict.fromkeys(tops[~foreign].tolist(), text)
     return found
 

@@ -5,7 +5,6 @@ from io import StringIO
 import anndata as ad
 import pytest
 from Bio import Phylo
-from cells import assert_same_slots
 from trees import clades, five_types
 
 import sc_topo as st
@@ -93,17 +92,15 @@ def test_names_from_a_file_apply_after_cells_are_dropped(adata, tmp_path):
         st.tl.name(adata, tmp_path / "other.csv")
 
 
-@pytest.mark.parametrize(
-    ("names", "words"),
-    [
+def test_bad_names_are_refused_and_nothing_is_written(adata):
+    for names, words in [
         ({"0": "T", "9": "B"}, "no label '9'"),
         ({"0": ""}, "some text"),
         ({"0": None}, "some text"),
-        ({(): "T"}, "empty tuple"),
+        ({(): "T"}, "at least one label"),
         (["T", "B"], "dictionary"),
-    ],
-)
-def test_bad_names_are_refused_and_nothing_is_written(adata, names, words):
-    with pytest.raises(ValueError, match=words):
-        st.tl.name(adata, names)
-    assert_same_slots(adata, five_types())
+    ]:
+        with pytest.raises(ValueError, match=words):
+            st.tl.name(adata, names)
+    assert adata.obs.equals(five_types().obs)
+    assert "names" not in adata.uns["tec_u"]

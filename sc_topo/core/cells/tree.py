@@ -40,6 +40,15 @@ def with_ancestors(children: Ints, marked: Bools) -> Bools:
     return node_sums(children, np.zeros(leaves), marked)[leaves:] > 0
 
 
+def mixed_splits(children: Ints, leaf_labels: NDArray[Any]) -> Bools:
+    """Return the smallest cut in each of whose clusters all leaves have the same label."""
+    starts, stops = spans(children, np.ones(len(leaf_labels)))
+    in_order = leaf_labels[np.argsort(starts[: len(leaf_labels)])]
+    changes = np.concatenate([[0], np.cumsum(in_order[1:] != in_order[:-1])])
+    mixed: Bools = (changes[stops - 1] > changes[starts])[len(leaf_labels) :]
+    return mixed
+
+
 @lean_kernel
 def _hand_down(children: Ints, made: Bools, widths: Floats, tops: Ints, starts: Floats) -> None:
     leaves = len(children) + 1
