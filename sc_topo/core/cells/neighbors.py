@@ -97,17 +97,20 @@ class Scorer(NamedTuple):
     @classmethod
     def of(cls, centres: Floats32) -> "Scorer":
         """Prepare the centres, so that one matrix product gives the scores."""
-        origin = centres.mean(axis=0)
+        # The median of a few keeps float32 precise, where one extreme centre would drag a mean.
+        few = np.sort(centres[:: 1 + len(centres) // 32], axis=0)
+        origin = few[len(few) // 2]
         centres = centres - origin
         return cls(origin, np.vstack([-2 * centres.T, np.einsum("ij,ij->i", centres, centres)]))
 
     def blocks(self, points: Floats32) -> Iterator[Floats32]:
         """Yield the scores of a few points at a time, which then stay in the cache."""
-        shifted = np.ones((len(points), len(self.factors)), np.float32)
-        np.subtract(points, self.origin, out=shifted[:, :-1])
-        step = max(128, BLOCK // self.factors.shape[1])
+        step = max(128, BLOCK // max(self.factors.shape))
+        shifted = np.ones((min(step, len(points)), len(self.factors)), np.float32)
         for start in range(0, len(points), step):
-            yield shifted[start : start + step] @ self.factors
+            rows = points[start : start + step]
+            np.subtract(rows, self.origin, out=shifted[: len(rows), :-1])
+            yield shifted[: len(rows)] @ self.factors
 
 
 def nearest_of(centres: Floats32, points: Floats32, workers: int = 1) -> Ints32:
@@ -121,22 +124,26 @@ def nearest_of(centres: Floats32, points: Floats32, workers: int = 1) -> Ints32:
     return np.concatenate(list(thread_map(nearest, range(0, len(points), CELLS_PER_TASK), workers)))
 
 
+def k_means(
+    points: Floats32, centres: Floats32, *, rounds: int, workers: int = 1
+) -> tuple[Floats32, Ints32]:
+    """Move centres to the means of their nearest points. Returns those in use, and the labels."""
+    for _ in range(rounds):
+        labels = renumber(nearest_of(centres, points, workers))
+        centres = part_means(points, labels)
+    return centres, labels
+
+
 def _build_index(
     points: Floats32, k: int, rng: np.random.Generator, workers: int
 ) -> tuple[Index, Ints32]:
-    def assign(centres: Floats32, points: Floats32) -> tuple[Floats32, Ints32]:
-        labels = renumber(nearest_of(centres, points, workers))
-        return part_means(points, labels), labels
-
     size = len(points)
     # Short lists waste the matrix product, the more so in many dimensions.
     length = max(512 if _is_small(points) else math.sqrt(size) / 1.5, points.shape[1] / 4)
     lists = 1 + int(size / length)
     sample = points[rng.permutation(size)[: 48 * lists]]
-    centres = sample[:lists]
-    for _ in range(6):
-        centres = assign(centres, sample)[0]
-    centres, labels = assign(centres, points)
+    centres = k_means(sample, sample[:lists], rounds=6, workers=workers)[0]
+    centres, labels = k_means(points, centres, rounds=1, workers=workers)
     listed = np.ones(size, bool)
     for crowded in np.flatnonzero(np.bincount(labels) > CROWDED * length):
         listed[labels == crowded] = _earlier_copies(points[labels == crowded]) <= k
