@@ -48,19 +48,30 @@ def find_embedding(
 
 def read_embedding(adata: AnnData, use_rep: str, n_pcs: int | None) -> Embedding:
     """Return the first `n_pcs` columns of `obsm[use_rep]`, or of `X`."""
-    check_count("n_pcs", n_pcs, optional=True)
-    is_x = use_rep == "X" and "X" not in adata.obsm
-    name = "adata.X" if is_x else f"adata.obsm[{use_rep!r}]"
-    values = adata.X if is_x else lookup(adata, "obsm", use_rep)
-    if values is None or values.ndim != 2 or not values.shape[1]:
-        raise ValueError(f"{name} must be a matrix of cells by coordinates. Pass another use_rep.")
-    if n_pcs is not None and n_pcs > values.shape[1]:
-        raise ValueError(f"n_pcs={n_pcs}, but {name} has only {values.shape[1]} columns.")
+    values, name = embedding_values(adata, use_rep, n_pcs)
     if adata.n_obs * values.shape[1] > MAX_VALUES:
         raise ValueError(
             f"{name} has over {MAX_VALUES:,} values, too many to hold densely. "
             "Run sc.pp.pca and use that."
         )
+    return Embedding(as_points(values, name, n_pcs), use_rep, n_pcs)
+
+
+def embedding_values(adata: AnnData, use_rep: str, n_pcs: int | None) -> tuple[Any, str]:
+    """Return `obsm[use_rep]` or `X` without reading it, and its name for messages."""
+    check_count("n_pcs", n_pcs, optional=True)
+    is_x = use_rep == "X" and "X" not in adata.obsm
+    name = "adata.X" if is_x else f"adata.obsm[{use_rep!r}]"
+    values = adata.X if is_x else lookup(adata, "obsm", use_rep)
+    if values is None or len(values.shape) != 2 or not values.shape[1]:
+        raise ValueError(f"{name} must be a matrix of cells by coordinates. Pass another use_rep.")
+    if n_pcs is not None and n_pcs > values.shape[1]:
+        raise ValueError(f"n_pcs={n_pcs}, but {name} has only {values.shape[1]} columns.")
+    return values, name
+
+
+def as_points(values: Any, name: str, n_pcs: int | None = None) -> Floats32:
+    """Read and check the first `n_pcs` columns of a matrix."""
     values = in_memory(values)
     values = np.asarray(values.toarray() if sparse.issparse(values) else values)[:, :n_pcs]
     try:
@@ -70,7 +81,7 @@ def read_embedding(adata: AnnData, use_rep: str, n_pcs: int | None) -> Embedding
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold only real numbers; drop its other columns.") from error
     _check_finite(points, name)
-    return Embedding(np.require(points, requirements="W"), use_rep, n_pcs)
+    return np.require(points, requirements="W")
 
 
 def compute_pca(adata: AnnData, n_pcs: int | None) -> tuple[Embedding, dict[str, dict[str, Any]]]:
