@@ -98,7 +98,7 @@ def read_study(
             "within donors, also name the donors' column in covariates."
         )
     blocks += [_covariate(adata, name, replicates) for name in covariates]
-    design = np.column_stack([linalg.orth(np.column_stack(blocks)), condition])
+    design = np.column_stack([linalg.orth(np.column_stack(blocks)), condition.astype(float)])
     if np.linalg.matrix_rank(design) < design.shape[1]:
         raise ValueError(
             f"The covariates {list(covariates)} already tell the conditions apart, so their "

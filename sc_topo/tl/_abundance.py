@@ -92,7 +92,8 @@ def abundance(
     top_sample = pd.Categorical.from_codes(
         np.where(excess > 0, top, -1), samples.categories.astype(str)
     )
-    stored, further = {"top_sample": top_sample, "dominance": excess}, {}
+    stored = {"top_sample": top_sample, "dominance": excess}
+    further: dict[str, Any] = {}
     recorded = params(sample_key=sample_key, condition_key=condition_key)
     if condition_key is not None:
         study = read_study(adata, clusters, samples, condition_key, conditions, covariates)

@@ -15,7 +15,7 @@ from scipy import special
 from sc_topo.core.types import Bools, Floats, Ints
 
 #: The degrees of freedom that each node borrows from the variance of a typical cluster.
-PRIOR_DF = 4
+PRIOR_DF = 3
 #: A branch counts as changed when that explains three standard errors, squared.
 CHANGE_COST = 9.0
 
@@ -66,9 +66,12 @@ def fit(counts: Floats, sizes: Floats, design: Floats, leaves: int) -> Change:
     df = len(design) - design.shape[1]
     total = regress(logs[:leaves], np.ones_like(logs[:leaves]), design)[2] / df
     biological = max(np.median(total - counting[:leaves].mean(axis=1)), 0)
-    estimate, unit_variance, squares = regress(logs, 1 / (biological + counting), design)
+    weights = 1 / (biological + counting)
+    estimate, unit_variance, squares = regress(logs, weights, design)
     typical = max(np.median(squares[:leaves]) / special.chdtri(df, 0.5), 1)
-    variance = (squares + PRIOR_DF * typical) / (df + PRIOR_DF)
+    # A quiet node among noisy ones borrows no variance that its own samples rule out.
+    most = np.maximum(squares / special.chdtri(df, 0.95), (weights * counting).mean(axis=1))
+    variance = (squares + PRIOR_DF * np.minimum(typical, most)) / (df + PRIOR_DF)
     return Change(estimate, np.sqrt(variance * unit_variance), df + PRIOR_DF)
 
 
