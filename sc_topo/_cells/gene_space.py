@@ -4,7 +4,8 @@ Both go through the same steps, from their counts of the genes that they share. 
 query lacks, or another total to which it was scaled, cannot move its cells against the reference's.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,7 +27,8 @@ NEW_AXES, NEW_GENES = 5, 200
 RAREST = 0.01
 
 
-class Projection(NamedTuple):
+@dataclass(frozen=True)
+class Projection:
     """Turns a block of cells into coordinates."""
 
     name: str

@@ -12,11 +12,12 @@ import numpy as np
 from scipy import sparse
 
 from sc_topo._logging import progress
-from sc_topo.core.cells.graph import group, part_means, renumber
+from sc_topo.core.cells.graph import Graph, as_graph, group, part_means, renumber
 from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import one_blas_thread, thread_map
 from sc_topo.core.types import Floats, Floats32, Ints, Ints32
 
+NEIGHBORS = 14  # scanpy's 15 count the cell itself
 EXACT_WORK = 10_000**2 * 50  # pairs times dimensions, up to which every list is searched
 RECALL = 0.985  # on a sample of cells, which sets how many lists are searched
 SAMPLE = 256
@@ -78,6 +79,12 @@ def rank_weights(neighbors: Ints32) -> sparse.csr_matrix:
     directed = neighbor_matrix(neighbors, 1 / np.arange(2, neighbors.shape[1] + 2))
     directed.sort_indices()
     return directed + directed.T
+
+
+def own_graph(points: Floats32, workers: int) -> Graph:
+    """Return the graph of an embedding that `pp.graphs` builds by default."""
+    k = max(1, min(NEIGHBORS, (len(points) - 1) // 2))
+    return as_graph(rank_weights(nearest_neighbors(points, k, workers)[0]), workers=workers)
 
 
 def _exact_work(points: Floats32) -> int:
