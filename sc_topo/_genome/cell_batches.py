@@ -1,161 +1,230 @@
-"""The work on a batch of cells, and the ways to spread batches over workers."""
+"""The one way in which cells are read, and batches of them are run on workers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+import h5py
 import numpy as np
-from joblib import Parallel, delayed
-from scipy.sparse import csr_matrix, triu
+import pandas as pd
 
-from sc_topo._genome.bins import Region
-from sc_topo._genome.cell_sources import Cell, placed, union_of
-from sc_topo._genome.compartment_regions import call_region
-from sc_topo._genome.flow_regions import FlowOptions, flow_region
-from sc_topo._genome.regions import View
-from sc_topo._genome.sides import join_scores
-from sc_topo.core.intervals import Intervals
-from sc_topo.core.parallel import submitted
-from sc_topo.core.types import Bools, Floats, Floats32
+from sc_topo._genome.maps import LoadedMap
+from sc_topo._genome.sources import MapRef, Source, list_cells
+from sc_topo._genome.streams import (
+    OtherBinsError,
+    Reading,
+    Stream,
+    open_stream,
+    require_far_contacts,
+    unite,
+)
+from sc_topo._io.names import file_of
+from sc_topo._io.stored import Pixels
+from sc_topo._logging import listing, log, progress
+from sc_topo.core.parallel import check_executor, spread, worker_count
+from sc_topo.core.types import Bools, Ints
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+#: A contact over this many base pairs or more is far.
 FAR = 2_000_000
-_IN_FLIGHT = 1024  # batches handed to an executor at once
+#: The most values in a result of cells by features.
+MAX_ENTRIES = 2_000_000_000
+# Rough times in seconds. They decide how work is divided, and never what comes of it.
+_PER_CELL, _PER_BYTE, _PER_BATCH, _BRIEF = 1e-3, 2e-8, 0.25, 5.0
+_NO_PIXELS: Pixels = (np.zeros(0, np.int32),) * 3  # type: ignore[assignment]
 
 
-class Job(NamedTuple):
-    """What is the same for every cell."""
+class Cell(NamedTuple):
+    """One cell's contacts on the shared bins. A cell that could not be read has none."""
 
-    resolution: int | None
-    view: View | None
-    bins: Intervals
-    regions: list[Region]
-    guide: Floats | None
-    pooled_bins: Bools  # the bins that take their sign from the pooled cells
-    flow: FlowOptions | None  # None for the recommended caller
+    pixels: Pixels
+    usable: Bools
+    error: str = ""
 
 
-class Batch(NamedTuple):
-    """The result of a batch of samples. A sample is one cell, or the cells of a group."""
+class CellReader:
+    """Reads cells on a worker, and keeps an .scool open from one cell to the next."""
 
-    scores: Floats32
-    figures: list[dict[str, Any]]
-    contacts: csr_matrix  # the upper triangle, summed over the batch, in `Job.pooled_bins`
+    def __init__(self, reading: Reading, frame: LoadedMap) -> None:
+        self.reading, self.frame = reading, frame
+        self.unseen: list[str] = []  #: The files that this worker could not find.
+        self._files = ExitStack()
+        self._scool: tuple[str, h5py.Group, h5py.Dataset, Stream] | None = None
 
-
-class MatrixSum:
-    """Adds sparse matrices in time that grows with their entries, not with their number squared."""
-
-    def __init__(self, size: int) -> None:
-        self._parts = [csr_matrix((size, size), dtype=np.int64)]
-
-    def add(self, matrix: csr_matrix) -> None:
-        """Add a matrix, merging it only with partial sums of about its own size."""
-        while self._parts and self._parts[-1].nnz <= 2 * matrix.nnz:
-            matrix = self._parts.pop() + matrix
-        self._parts.append(matrix)
-
-    def total(self) -> csr_matrix:
-        """Return the sum."""
-        return sum(self._parts[-2::-1], self._parts[-1])
-
-
-def call_batch(job: Job, samples: Sequence[list[Cell]]) -> Batch:
-    """Read and call each sample. What goes wrong with a cell is recorded in its figures."""
-    scores = np.full((len(samples), len(job.bins)), np.nan, dtype=np.float32)
-    figures, pooled = [], MatrixSum(len(job.bins))
-    for row, cells in zip(scores, samples, strict=True):
-        matrix, usable, errors = _read_sample(job, cells)
-        found: dict[str, Any] = {"n_cells": len(cells) - len(errors)}
-        if found["n_cells"]:
-            upper = triu(matrix, format="coo")
-            found |= _depth(job, upper)
-            try:
-                row[:], quality = _call(job, matrix, usable)
-            except ValueError as error:
-                errors.append(str(error))
-            else:
-                found |= quality
-                if (kept := job.pooled_bins[upper.row]).any():
-                    pixels = upper.data[kept], (upper.row[kept], upper.col[kept])
-                    pooled.add(csr_matrix(pixels, upper.shape))
-        if not errors and np.isnan(row).all():
-            errors.append("There are too few contacts to score any region.")
-        figures.append(found | {"error": errors[0] if errors else ""})
-    return Batch(scores, figures, pooled.total())
-
-
-def survey_batch(job: Job, samples: Sequence[list[Cell]]) -> Intervals:
-    """Return the job's bins together with those of its size that only these cells have."""
-    union, width = job.bins, job.bins.widths.max()
-    for cell in (cell for cells in samples for cell in cells):
+    def read(self, ref: MapRef) -> Cell:
+        """Return a cell. Whatever is wrong with it becomes its error."""
         try:
-            own = cell.load(job.resolution, job.view).bins
-        except MemoryError:
-            raise
-        except Exception:  # it is reported when the cell is called
-            continue
-        if own.widths.max() == width and not own.same_places(union):
-            union = union_of([union, own])
-    return union
-
-
-def _read_sample(job: Job, cells: list[Cell]) -> tuple[csr_matrix, Bools, list[str]]:
-    total, usable, errors = MatrixSum(len(job.bins)), np.ones(len(job.bins), dtype=bool), []
-    for cell in cells:
-        try:
-            matrix, own = placed(cell.load(job.resolution, job.view), job.bins)
-        except MemoryError:
+            usable, chunks = self._read(ref)
+        except (MemoryError, OtherBinsError):
             raise
         except Exception as error:  # a damaged file can fail in any of the libraries that parse it
-            errors.append(str(error) or type(error).__name__)
-        else:
-            total.add(matrix)
-            usable = own if len(cells) == 1 else usable
-    return total.total(), usable, errors
+            if isinstance(error, FileNotFoundError | PermissionError):
+                self.unseen.append(str(ref.map))
+            return Cell(_NO_PIXELS, np.ones(len(self.frame.bins), bool), str(error) or repr(error))
+        pixels: Any = (
+            chunks[0]
+            if len(chunks) == 1
+            else map(np.concatenate, zip(_NO_PIXELS, *chunks, strict=True))
+        )
+        return Cell(tuple(pixels), usable)
+
+    def close(self) -> None:
+        """Close the .scool, if one is open."""
+        self._scool = None
+        self._files.close()
+
+    def _read(self, ref: MapRef) -> tuple[Bools, list[Pixels]]:
+        if ref.member is not None and self._scool is not None and self._scool[0] == ref.map:
+            _, folder, starts, stream = self._scool
+            cell = folder[ref.member]
+            if _plain_starts(cell) == starts:
+                return stream.usable, list(stream.pixels(cell))
+        self.close()
+        stream = self._files.enter_context(open_stream(ref, self.reading, self.frame))
+        require_far_contacts(stream.frame, "Reading cells")
+        if ref.member is not None:
+            folder = self._files.enter_context(h5py.File(ref.map))["cells"]
+            if (starts := _plain_starts(folder[ref.member])) is not None:
+                self._scool = ref.map, folder, starts, stream
+        return stream.usable, list(stream.pixels())
 
 
-def _depth(job: Job, upper: Any) -> dict[str, float]:
-    start, total = job.bins.start, float(upper.data.sum())
-    far = upper.data[start[upper.col] - start[upper.row] >= FAR].sum()
+def _plain_starts(cell: h5py.Group) -> h5py.Dataset | None:
+    """Return the column that cells with the same bins link to, unless the cell has weights."""
+    bins = cell["bins"]
+    return bins["start"] if len(bins) == 3 else None
+
+
+class Cohort:
+    """The cells of a study, and the workers that read them."""
+
+    def __init__(self, source: Source, reading: Reading, n_jobs: int | None, executor: Any) -> None:
+        worker_count(n_jobs)
+        check_executor(executor)
+        self.cells = list_cells(source)
+        self._reading, self._n_jobs, self._executor = reading, n_jobs, executor
+
+    def analyse(self, names: Sequence[str], analysis: Callable[[LoadedMap], Result]) -> Result:
+        """Return `analysis(frame)`, for a frame that has the bins of all the named cells.
+
+        The first cell's bins nearly always serve, which spares a pass over the others.
+        """
+        frame = self._first_frame(names)
+        if frame.lengths:  # else the map ends at its last contact
+            with suppress(OtherBinsError):
+                return analysis(frame)
+        found = self.run(_survey, frame, [[name] for name in names], label="Finding bins")
+        for each in found:
+            frame = _widened(frame, each)
+        return analysis(frame)
+
+    def run(
+        self,
+        work: Callable[[CellReader, list[list[MapRef]]], Result],
+        frame: LoadedMap,
+        groups: Sequence[Sequence[str]],
+        *,
+        label: str,
+        seconds: float = 0,
+    ) -> Iterator[Result]:
+        """Yield `work(reader, batch)` for consecutive batches of the `groups` of cells.
+
+        `seconds` is about how long a group takes once it is read. The batches, and so any sums,
+        do not depend on the workers.
+        """
+        refs = [[self.cells[name] for name in names] for names in groups]
+        total = self.reading_time() * sum(map(len, refs)) + seconds * len(refs)
+        size = max(1, int(_PER_BATCH * len(refs) / total))
+        batches = [refs[first : first + size] for first in range(0, len(refs), size)]
+        job = partial(_on_worker, work, self._reading, frame)
+        results = spread(job, batches, self._executor, self._n_jobs, is_brief=total < _BRIEF)
+        with closing(results):
+            for result, unseen in progress(results, total=len(batches), label=label, unit="batch"):
+                _require_seen(unseen)
+                if result is None:
+                    raise OtherBinsError
+                yield result
+
+    def reading_time(self) -> float:
+        """Return about how many seconds it takes to read one cell."""
+        paths = {file_of(ref.map) for ref in self.cells.values() if isinstance(ref.map, str)}
+        size = sum(path.stat().st_size for path in paths if path.is_file())
+        return _PER_CELL + _PER_BYTE * size / len(self.cells)
+
+    def _first_frame(self, names: Sequence[str]) -> LoadedMap:
+        """Open the first cell that can be opened. If none can, the options are probably wrong."""
+        first_error = None
+        for name in names:
+            try:
+                with open_stream(self.cells[name], self._reading, strict=True) as stream:
+                    require_far_contacts(stream.frame, "Reading cells")
+                    return stream.frame
+            except Exception as error:
+                first_error = first_error or error
+        raise first_error or ValueError("There are no cells.")
+
+
+def _on_worker(
+    work: Callable[[CellReader, Item], Result], reading: Reading, frame: LoadedMap, batch: Item
+) -> tuple[Result | None, list[str]]:
+    with closing(CellReader(reading, frame)) as reader, suppress(OtherBinsError):
+        return work(reader, batch), reader.unseen
+    return None, []
+
+
+def _survey(reader: CellReader, batch: list[list[MapRef]]) -> LoadedMap:
+    frame = reader.frame
+    for (ref,) in batch:
+        # What is wrong with a cell is reported when it is read.
+        with suppress(ValueError, KeyError, OSError), open_stream(ref, reader.reading) as stream:
+            frame = _widened(frame, stream.frame)
+    return frame
+
+
+def _widened(frame: LoadedMap, other: LoadedMap) -> LoadedMap:
+    """Add the other's bins, unless they are of another size or assembly."""
+    with suppress(ValueError):
+        return unite([frame, other])
+    return frame
+
+
+def _require_seen(unseen: list[str]) -> None:
+    """Tell a file that is missing from one that only the workers miss."""
+    for path in map(file_of, unseen):
+        try:
+            path.open("rb").close()
+        except OSError:
+            continue
+        raise FileNotFoundError(
+            f"The workers cannot open {path}, though this process can. Put the files where every "
+            "worker sees them under the same path, or run the cells on this machine."
+        )
+
+
+def depth_of(start: Ints, pixels: Pixels) -> dict[str, float]:
+    """Return a cell's contacts, and the share of them that is far. `start` is that of each bin."""
+    rows, columns, values = pixels
+    total = float(values.sum())
+    far = float((values * (start.take(columns) - start.take(rows) >= FAR)).sum())
     return {"n_contacts": total, "far_share": far / total if total else np.nan}
 
 
-def _call(job: Job, matrix: csr_matrix, usable: Bools) -> tuple[Floats, dict[str, float]]:
-    """Return the scores, and the regions' figures averaged by their scored bins."""
-    results: list[Any]
-    if job.flow is None:
-        widths, names = job.bins.widths, ["detected", "contrast", "track_weight"]
-        results = [call_region(matrix, each, usable, job.guide, widths) for each in job.regions]
-    else:
-        for region in job.regions:
-            job.flow.require_room(matrix, region)
-        flows = (flow_region(matrix, each, usable, job.guide, job.flow) for each in job.regions)
-        results, names = [flow.split for flow in flows], ["detected", "gamma"]
-    score = join_scores(len(usable), job.regions, (each.score for each in results))
-    weights = np.array([np.count_nonzero(~np.isnan(each.score)) for each in results])
-    values = np.array([[getattr(each, name) for name in names] for each in results], dtype=float)
-    scored = weights > 0
-    if not scored.any():
-        return score, {}
-    return score, dict(zip(names, np.average(values[scored], 0, weights[scored]), strict=True))
+def require_room(n_rows: int, n_columns: int) -> None:
+    """Refuse a result that is too large, before any memory is taken."""
+    if n_rows * n_columns > MAX_ENTRIES:
+        raise ValueError(
+            f"{n_rows:,} cells by {n_columns:,} values are more than the limit of {MAX_ENTRIES:,} "
+            "values. Give larger bins, fewer regions or fewer cells."
+        )
 
 
-def spread(
-    work: Callable[[Item], Result],
-    items: Sequence[Item],
-    executor: Any,
-    n_jobs: int | None,
-    *,
-    is_brief: bool,
-) -> Iterator[Result]:
-    """Yield `work(item)` in order, from an executor or Dask client, or else through joblib."""
-    if executor is not None:
-        pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
-        return submitted(work, items, pool, _IN_FLIGHT)
-    # Processes take seconds to start. This is a hint, which `joblib.parallel_config` overrides.
-    prefer = "threads" if is_brief else "processes"
-    parallel = Parallel(n_jobs or -1, prefer=prefer, return_as="generator", max_nbytes=None)
-    results: Iterator[Result] = parallel(delayed(work)(item) for item in items)
-    return results
+def report_errors(errors: Mapping[str, str] | pd.Series, unit: str, where: str) -> None:
+    """Warn once of the cells or groups that have an error, and say `where` they are listed."""
+    if failed := {name: error for name, error in errors.items() if error}:
+        log.warning(
+            f"{len(failed):,} of {len(errors):,} {unit} have an error in {where}: "
+            f"{listing(failed, 3)}. The first: {next(iter(failed.values()))}"
+        )

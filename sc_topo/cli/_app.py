@@ -11,7 +11,9 @@ from typing import Annotated
 import typer
 
 from sc_topo.cli._cluster import cluster
+from sc_topo.cli._compare import compare
 from sc_topo.cli._compartments import compartments
+from sc_topo.cli._hic_cells import cell_compartments, embed_cells, pseudobulk
 from sc_topo.cli._tads import tads
 
 app = typer.Typer(
@@ -20,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (cluster, tads, compartments):
+for command in (cluster, tads, compartments, compare, embed_cells, pseudobulk, cell_compartments):
     app.command()(command)
 
 
@@ -29,7 +31,7 @@ def _top(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Cell hierarchies, nested TADs and A/B compartments."""
+    """Cell hierarchies, nested TADs, A/B compartments, and what differs between Hi-C maps."""
     if version:
         from importlib import metadata
 

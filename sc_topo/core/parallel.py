@@ -107,13 +107,6 @@ def spread(
     return _in_order(submit, items, ITEMS_PER_THREAD * threads)
 
 
-def submitted(
-    function: Callable[[Item], Result], items: Iterable[Item], executor: Any, in_flight: int
-) -> Iterator[Result]:
-    """Yield `function(item)` in order, with at most `in_flight` items at the executor."""
-    return _in_order(partial(executor.submit, function), items, in_flight)
-
-
 def _in_order(
     submit: Callable[[Item], Future[Result]], items: Iterable[Item], in_flight: int
 ) -> Generator[Result, None, None]:

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import sc_topo as st
-from sc_topo.hic import _cell_compartments
+from sc_topo._genome import cell_batches
 
 N, SIZE, N_CELLS = 300, 200_000, 30
 TYPES = np.arange(N) // 30 % 2 == 0, (np.arange(N) // 30 % 2 == 0) ^ (np.arange(N) // 60 == 2)
@@ -132,7 +132,7 @@ def test_bad_cells_are_reported_and_the_rest_go_on(tmp_path, capsys):
     paths["cut"].write_bytes(paths["good"].read_bytes()[:3000])
     cells = st.hic.cell_compartments(paths.values())
     assert cells.obs_names[~cells.obs["failed"]].tolist() == ["good"]
-    causes = "damaged", "", "too few", "No such file", "400,000 bp", "assembly"
+    causes = "damaged", "", "too few", "No such file", "bin size", "assembly"
     assert all(cause in error for cause, error in zip(causes, cells.obs["error"], strict=True))
     assert not cells.X[cells.obs["failed"]].any()
     assert "5 of 6 cells" in capsys.readouterr().err
@@ -158,11 +158,10 @@ def test_refusals(scool, monkeypatch):
         (f"{scool}::/cells/cell0", {}, "not an .scool"),
         (scool, {"method": "e1"}, "method"),
         (scool, {"gamma": 1}, "polymer_flow"),
-        ([st.datasets.simulate_polymer()], {"resolution": 400_000}, "apply to files"),
     ]:
         with pytest.raises(ValueError, match=message):
             st.hic.cell_compartments(source, **options)
-    monkeypatch.setattr(_cell_compartments, "MAX_ENTRIES", 1000)
+    monkeypatch.setattr(cell_batches, "MAX_ENTRIES", 1000)
     with pytest.raises(ValueError, match="larger bins"):
         st.hic.cell_compartments(scool)
 
