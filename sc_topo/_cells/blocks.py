@@ -17,12 +17,13 @@ from scipy import sparse
 
 from sc_topo._cells.embedding import as_points, embedding_values, in_memory
 from sc_topo._logging import progress
-from sc_topo.core.parallel import one_blas_thread, spread
+from sc_topo.core.parallel import one_blas_thread, spread, thread_map
 from sc_topo.core.types import Bools, Floats32
 
 Result = TypeVar("Result")
 
-BLOCK_VALUES = 2**21
+#: A matrix is divided into this many blocks, unless they would hold too few or too many values.
+BLOCKS, FEWEST_VALUES, MOST_VALUES = 16, 2**19, 2**22
 #: A sparse matrix of genes holds about this many values for each cell, however wide it is.
 SPARSE_WIDTH = 512
 
@@ -46,10 +47,12 @@ class Blocks(NamedTuple):
         executor = self.executor or _default_client(self.matrix)
         blocks = _unread_blocks(self.matrix, self.inside, is_sent=executor is not None)
         task = partial(_read_and_work, self.to_points, work)
-        with one_blas_thread():
-            results = spread(task, blocks, executor, min(self.workers, len(blocks)), is_brief=True)
-            with closing(results):
-                yield from progress(results, total=len(blocks), label=label, unit="block")
+        if executor is None:
+            results = thread_map(task, blocks, self.workers)
+        else:
+            results = spread(task, blocks, executor, None, is_brief=False)
+        with one_blas_thread(), closing(results):
+            yield from progress(results, total=len(blocks), label=label, unit="block")
 
     def read(self) -> Floats32:
         """Return all the coordinates."""
@@ -89,7 +92,7 @@ def _bounds(matrix: Any) -> list[int]:
     length, width = matrix.shape
     if hasattr(getattr(matrix, "_meta", matrix), "format"):  # sparse, wherever it lies
         width = min(width, SPARSE_WIDTH)
-    step = math.ceil(length / math.ceil(length * width / BLOCK_VALUES))
+    step = math.ceil(np.clip(length * width / BLOCKS, FEWEST_VALUES, MOST_VALUES) / width)
     chunk = (getattr(matrix, "chunks", None) or [1])[0]
     if isinstance(chunk, int):
         return [*range(0, length, chunk * math.ceil(step / chunk)), length]

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from sc_topo._cells.counts import Reader, Source, find_counts, some_rows, x_source
 from sc_topo._cells.embedding import as_points, in_memory
+from sc_topo._cells.expression import modalities
 from sc_topo._cells.preprocess import gene_columns
 from sc_topo._logging import log
 from sc_topo.core.types import Floats, Floats32, Ints
@@ -48,6 +49,7 @@ def shared_space(query: AnnData, reference: AnnData) -> tuple[list[tuple[Any, Pr
 
     Also returns the number of components. Further coordinates serve only to notice new types.
     """
+    query, reference = _with_genes(query, "query"), _with_genes(reference, "reference")
     key = next((key for key in PCA_KEYS if key in reference.varm), None)
     if key is None:
         raise KeyError(
@@ -81,6 +83,18 @@ def shared_space(query: AnnData, reference: AnnData) -> tuple[list[tuple[Any, Pr
         (source.matrix, Projection(source.name, read, total, used, loadings[used]))
         for source, read in pairs
     ], n_pcs
+
+
+def _with_genes(adata: AnnData, role: str) -> AnnData:
+    """Return the RNA modality of a MuData, or an AnnData itself."""
+    if (modality := modalities(adata)[0]) is None:
+        return adata
+    if not adata.mod[modality].obs_names.equals(adata.obs_names):
+        raise ValueError(
+            f"Not all cells of the {role} are in its modality {modality!r}, in the same order. "
+            f"Pass {role}[{modality!r}] itself, or an embedding of all cells as use_rep."
+        )
+    return adata.mod[modality]
 
 
 def _comparable(query: AnnData, reference: AnnData) -> tuple[list[Source], bool]:

@@ -39,7 +39,7 @@ def _cores() -> int:
 
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `function(item)` in order. An error or Ctrl-C drops the items not yet begun."""
     items = list(items)
     if workers == 1 or len(items) <= 1:

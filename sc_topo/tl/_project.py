@@ -42,7 +42,7 @@ def project(
     """Label the cells of a query from a reference whose cells are labelled.
 
     Each cell gets the label under which it is likeliest. Cells of a type that the reference lacks
-    get no label. Either object may be backed or lazy, and the reference is left as it is.
+    get no label. Either object may be backed, lazy or a MuData, and the reference is left as it is.
     :doc:`/methods/placing` describes the method.
 
     Parameters

@@ -28,7 +28,7 @@ class Pickling(Executor):
 
 @pytest.fixture(params=[*IN_MEMORY, "memmap", "hdf5", "sparse hdf5", "zarr", "dask"])
 def stored(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 600)
+    monkeypatch.setattr(blocks, "FEWEST_VALUES", 600)
     np.save(tmp_path / "x.npy", VALUES)
     with h5py.File(tmp_path / "x.h5", "w") as file:
         file.create_dataset("dense", data=VALUES, chunks=(30, 2))

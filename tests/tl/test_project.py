@@ -182,6 +182,17 @@ def test_two_separate_pcas_are_not_a_shared_embedding():
         st.tl.project(query, reference, "label", use_rep="X_pca")
 
 
+def test_mudata_is_projected_by_its_genes():
+    mudata = pytest.importorskip("mudata")
+    query, reference, truth = halves(counts(400))
+    processed(reference, "total", "log", "pca")
+    with warnings.catch_warnings(action="ignore"):
+        new, known = (mudata.MuData({"adt": a[:, :5].copy(), "rna": a}) for a in (query, reference))
+    known.obs["label"] = reference.obs["label"]
+    st.tl.project(new, known, "label")
+    assert accuracy(new, truth) > 0.97
+
+
 @pytest.mark.parametrize("how", ["backed", "lazy"])
 def test_objects_on_disk_give_the_same_labels(how, tmp_path):
     query, reference, _ = halves(counts(400))

@@ -15,8 +15,8 @@ from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import one_blas_thread, thread_map
 from sc_topo.core.types import Floats32, Ints32
 
-MEASURED_CELLS = 400  # of each cluster
-CELLS_PER_TASK = 25_000
+MEASURED_CELLS = 300  # of each cluster
+CELLS_PER_TASK = 8192
 MOST_RIVALS = 256  # only the first clusters, which are the largest, are compared with
 
 
@@ -29,26 +29,36 @@ class Centres(NamedTuple):
     @classmethod
     def of(cls, points: Floats32, clusters: Ints32) -> "Centres":
         """Measure the clusters of some cells."""
-        members, starts = group(clusters)
-        some = np.concatenate(
-            [members[a : b : 1 + (b - a) // MEASURED_CELLS] for a, b in pairwise(starts)]
-        )
+        # The last bits of a coordinate are a random lot that does not depend on the cells' order.
+        lots, sizes = points[:, 0].view(np.uint32) % 4096, np.bincount(clusters)
+        some = lots < (4096 * MEASURED_CELLS / sizes)[clusters]
+        some |= (np.bincount(clusters[some], minlength=len(sizes)) == 0)[clusters]
         points, clusters = points[some], clusters[some]
         means = trimmed_means(points, clusters)
         residuals = points - means[clusters]
         return cls(means, whitening_of(residuals, len(residuals)).astype(np.float32))
 
-    def purity(self, points: Floats32, clusters: Ints32) -> Floats32:
+    def purity(self, points: Floats32, clusters: Ints32, workers: int = 1) -> Floats32:
         """Return 1 at the centre of a cell's cluster, falling to 0 halfway to any other centre."""
         members, starts = group(clusters)
         mixed = np.empty(len(points), np.float32)
-        for cluster in np.flatnonzero(np.diff(starts)):
-            ways = (self.means[:MOST_RIVALS] - self.means[cluster]) @ self.whitening
-            lengths = np.maximum((ways**2).sum(axis=1, keepdims=True), np.float32(1e-12))
-            cells = members[starts[cluster] : starts[cluster + 1]]
+        whitened = (self.means - np.median(self.means, axis=0)) @ self.whitening
+
+        def measure(task: tuple[int, int]) -> None:
+            cluster, first = task
+            ways = whitened[:MOST_RIVALS] - whitened[cluster]
+            ways /= np.maximum((ways**2).sum(axis=1, keepdims=True), np.float32(1e-12))
+            cells = members[first : min(first + CELLS_PER_TASK, starts[cluster + 1])]
             offsets = points.take(cells, axis=0)
             offsets -= self.means[cluster]
-            mixed[cells] = ((ways / lengths) @ self.whitening.T @ offsets.T).max(axis=0)
+            mixed[cells] = (ways @ self.whitening.T @ offsets.T).max(axis=0)
+
+        tasks = [
+            (cluster, first)
+            for cluster, span in enumerate(pairwise(starts))
+            for first in range(*span, CELLS_PER_TASK)
+        ]
+        list(thread_map(measure, tasks, workers if len(points) > CELLS_PER_TASK else 1))
         purity: Floats32 = (1 - 2 * mixed).clip(0, 1)
         return purity
 
@@ -56,25 +66,17 @@ class Centres(NamedTuple):
 def cell_confidence(
     graph: Graph, points: Floats32, clubs: Ints32, cluster_of_club: Ints32, workers: int
 ) -> Floats32:
-    """Return the chance that two steps in the graph stay in a cell's cluster, times its purity.
+    """Return the share of each cell's edge weight that lies in its cluster, times its purity.
 
-    Without an embedding, `points` has no columns, and the purity is left out.
+    Without an embedding, `points` has no columns. The result is then the chance that two steps in
+    the graph stay in the cluster, which reaches further in from its border than one step does.
     """
     clusters = cluster_of_club.take(clubs)
-    staying = np.ones(len(clubs), np.float32)
-    for _ in range(2):
-        staying = _step(graph, clusters, staying, workers)
+    share = _step(graph, clusters, np.ones(len(clubs), np.float32), workers)
     if not points.shape[1]:
-        return staying
-
-    def purity(start: int) -> Floats32:
-        rows = slice(start, start + CELLS_PER_TASK)
-        return centres.purity(points[rows], clusters[rows])
-
+        return _step(graph, clusters, share, workers)
     with one_blas_thread():
-        centres = Centres.of(points, clusters)
-        parts = list(thread_map(purity, range(0, len(clubs), CELLS_PER_TASK), workers))
-    return staying * np.concatenate(parts)
+        return share * Centres.of(points, clusters).purity(points, clusters, workers)
 
 
 def _step(graph: Graph, clusters: Ints32, values: Floats32, workers: int) -> Floats32:

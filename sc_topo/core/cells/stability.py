@@ -1,7 +1,9 @@
 """How well the nodes of a tree come back in the tree of a subsample."""
 
 import numpy as np
+from scipy import sparse
 
+from sc_topo.core.cells.graph import Graph
 from sc_topo.core.cells.hierarchy import Hierarchy
 from sc_topo.core.cells.tree import node_sums
 from sc_topo.core.types import Bools, Floats, Ints, Ints32
@@ -31,3 +33,15 @@ def best_matches(
         jaccard = np.nan_to_num(shared / (sizes[:, None] + fresh_sizes - shared))
     among_clusters = jaccard[:, hierarchy.clusters(answer)[1]].max(axis=1)
     return np.where(sizes > 0, np.where(is_cluster, among_clusters, jaccard.max(axis=1)), np.nan)
+
+
+def subgraph(graph: Graph, kept: Bools) -> Graph:
+    """Return the graph between some of the cells."""
+    if kept.all():
+        return graph
+    size = len(kept)
+    matrix = sparse.csr_matrix((graph.weights, graph.indices, graph.indptr), (size, size))
+    matrix = matrix[kept][:, kept]
+    indptr, indices = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+    volume = matrix @ np.ones(len(indptr) - 1)
+    return Graph(indptr, indices, matrix.data, np.zeros(len(volume)), volume)
