@@ -9,7 +9,12 @@ from sc_topo.core.types import Bools, Floats, Ints
 
 
 def call_region(
-    matrix: csr_matrix, region: Region, usable: Bools, guide: Floats | None, widths: Ints
+    matrix: csr_matrix,
+    region: Region,
+    usable: Bools,
+    guide: Floats | None,
+    widths: Ints,
+    unit_length: int = UNIT,
 ) -> Call:
     """Call one region. `matrix`, `usable`, the track and the bins' widths span the whole table."""
     rows, n = region.rows, region.stop - region.first
@@ -21,4 +26,5 @@ def call_region(
         usable[rows],
         size if size > 1 else UNIT,  # a map without a resolution counts in bins
         None if guide is None else guide[rows],
+        unit_length,
     )

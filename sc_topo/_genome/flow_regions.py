@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 
 from sc_topo._genome.bins import Region, block_of
 from sc_topo._slots import check_count
-from sc_topo.core.compartments.caller import MIN_BINS, standardise
+from sc_topo.core.compartments.caller import MIN_BINS
 from sc_topo.core.compartments.flow import Gamma, Split, outer_spectrum, split
 from sc_topo.core.compartments.operators import (
     ON_EDGES,
@@ -22,6 +22,7 @@ from sc_topo.core.compartments.operators import (
     polymer_graph,
     power_law,
 )
+from sc_topo.core.compartments.track import agree, standardise
 from sc_topo.core.types import Bools, Floats
 
 #: The most numbers that the eigensolver may hold, which is 4 GB of them.
@@ -112,12 +113,10 @@ def flow_region(
 def _orient(flow: Flow, track: Floats) -> Flow:
     score = flow.split.score
     unmasked = ~np.isnan(score)
-    covariance = np.nansum(score * standardise(track, unmasked))
-    if covariance == 0:
-        return flow
-    return flow._replace(
-        split=flow.split._replace(score=np.sign(covariance) * score), oriented=True
-    )
+    own, guide = standardise(score, unmasked), standardise(track, unmasked)
+    if own @ guide < 0:
+        flow = flow._replace(split=flow.split._replace(score=-score))
+    return flow._replace(oriented=bool(unmasked.any()) and agree(own, guide, unmasked))
 
 
 def _is_number(value: object) -> bool:

@@ -46,7 +46,7 @@ class Method(StrEnum):
 
 def compartments(
     maps: Annotated[
-        list[str], typer.Argument(help="One map; or an .scool, or several files, of single cells.")
+        list[str], typer.Argument(help="A map, replicates to pool, or an .scool of single cells.")
     ],
     outputs: Annotated[
         list[Path],
@@ -57,7 +57,9 @@ def compartments(
     ],
     track: Annotated[
         Path | None,
-        typer.Option(help="A bedGraph that is high in A, or a FASTA file for GC content."),
+        typer.Option(
+            help="What is high in A: a bedGraph, a BED of genes or peaks, or a FASTA file."
+        ),
     ] = None,
     resolution: Resolution = None,
     regions: Regions = None,
@@ -73,11 +75,9 @@ def compartments(
     jobs: Jobs = None,
     quiet: Quiet = False,
 ) -> None:
-    """Call A/B compartments, in one map or in every cell."""
+    """Call A/B compartments, in one map or in every cell of an .scool."""
     one_map = pool or cells or bins or chrom is not None or start
-    if len(maps) > 1 and one_map:
-        raise ValueError("--pool, --cell, --bins, --chrom and --start go with a single file.")
-    per_cell = len(maps) > 1 or (maps[0].lower().endswith(".scool") and not one_map)
+    per_cell = len(maps) == 1 and maps[0].lower().endswith(".scool") and not one_map
     if per_cell and any(kind_of(output) in _TEXT for output in outputs):
         raise ValueError("Single cells need an .h5ad output. For one map of an .scool, add --pool.")
     if track is not None:
@@ -88,16 +88,18 @@ def compartments(
             "regions": chosen_regions(regions, view),
         }
         if per_cell:
-            source = maps if len(maps) > 1 else maps[0]
             result = st.hic.cell_compartments(
-                source, **reading, track=track, method=method.value, n_jobs=jobs
+                maps[0], **reading, track=track, method=method.value, n_jobs=jobs
             )
             found = f"the scores of {(~result.obs['failed']).sum():,} of {result.n_obs:,} cells"
             for scratch in scratches:
                 write_h5ad(result, scratch)
         else:
             reading |= {"cell": cells or None, "bins": bins, "chrom": chrom, "start": start}
-            result = st.hic.read(maps[0], **reading, format=format, columns=columns)
+            if len(maps) > 1 and not pool:
+                note = f"Pooling {len(maps)} files. To score each as a cell, use cell-compartments."
+                say(note, quiet)
+            result = st.hic.read(maps, **reading, format=format, columns=columns)
             require_writable(result, maps[0], outputs)
             if method is Method.polymer_flow:
                 st.hic.polymer_flow(result, track=track, key_added="compartment")

@@ -35,7 +35,12 @@ from sc_topo.cli._maps import (
 
 
 def tads(
-    map: Annotated[str, typer.Argument(help="A cooler, .hic, HiC-Pro, pairs or text matrix file.")],
+    maps: Annotated[
+        list[str],
+        typer.Argument(
+            help="A cooler, .hic, pairs or text file. Several are pooled as replicates."
+        ),
+    ],
     outputs: Annotated[list[Path], output_option("A .bed, .bedpe or .h5ad file.")],
     resolution: Resolution = None,
     regions: Regions = None,
@@ -56,7 +61,9 @@ def tads(
         int | None, typer.Option(min=1, metavar="N", help="Exactly this many TADs in each region.")
     ] = None,
     objective: ObjectiveOption = Objective.topology,
-    scale: Annotated[int | None, length_option("A larger scale gives larger domains.")] = None,
+    scale: Annotated[
+        int | None, length_option("A larger scale gives larger domains. [default: measured]")
+    ] = None,
     max_size: Annotated[int | None, length_option("The longest domain.")] = None,
     balance: Annotated[
         bool | None,
@@ -71,9 +78,9 @@ def tads(
     """Call nested TADs with TEC-O."""
     if any(kind_of(output) in (".csv", ".bedgraph", ".bg") for output in outputs):
         raise ValueError("Domains are written as .bed, .bedpe or .h5ad. Rename the output.")
-    with writing(outputs, [map, bins, view]) as scratches:
+    with writing(outputs, [*maps, bins, view]) as scratches:
         table = st.hic.read(
-            map,
+            maps,
             resolution=resolution,
             regions=chosen_regions(regions, view),
             cell=cells or None,
@@ -84,7 +91,7 @@ def tads(
             columns=columns,
             max_distance=max_distance,
         )
-        require_writable(table, map, outputs)
+        require_writable(table, maps[0], outputs)
         st.hic.tec_o(
             table,
             levels=levels,
@@ -102,4 +109,6 @@ def tads(
                 st.hic.write_bed(table, scratch, details=details)
     counts = table.uns["tec_o"]["domains"]["level"].value_counts().sort_index()
     found = ", ".join(f"{count:,} of level {level}" for level, count in counts.items())
+    if table.uns["hic"]["placed"]:
+        found = f"{found or 'none'}; scale {table.uns['tec_o']['scale']:,} bp"
     say(f"Wrote the domains of {table.n_obs:,} bins ({found}) to {listing(outputs)}.", quiet)

@@ -5,9 +5,12 @@ from functools import partial
 import pandas as pd
 from anndata import AnnData
 
+from sc_topo._genome.bands import MAX_SCALE, Bands
 from sc_topo._genome.bins import (
+    Region,
     check_result_key,
     contact_matrix,
+    is_placed,
     regions,
     require_far_contacts,
     usable_bins,
@@ -18,7 +21,8 @@ from sc_topo._genome.sides import join_scores, region_table, side_labels, track_
 from sc_topo._genome.tracks import Track, track_on_bins
 from sc_topo._logging import log, progress
 from sc_topo._slots import copy_of, params, write_slots
-from sc_topo.core.compartments.caller import Call
+from sc_topo.core.compartments.caller import UNIT, Call
+from sc_topo.core.compartments.track import MIN_AGREEMENT
 from sc_topo.core.intervals import Intervals
 from sc_topo.core.parallel import thread_map, worker_count
 
@@ -37,11 +41,12 @@ def compartments(
 ) -> AnnData | None:
     """Call A/B compartments in a map of any depth, from one cell to bulk.
 
-    Each region is solved alone. A two-state chain model tests for compartments and finds long
-    domains in thin data, and a smoothed eigenvector grades them. There is nothing to tune.
+    Each region is solved alone, and there is nothing to tune. The caller looks for two kinds of
+    bins that alternate along the chromosome and prefer their own kind. It finds them also beneath
+    arms, centromeres and rearrangements.
 
-    Give a `track` for a single cell: its strongest two-state pattern is mostly not A/B. See
-    :doc:`/methods/compartments`.
+    Contacts alone cannot tell which kind is A, so give a `track`. A single cell also needs the
+    track to guide its score. See :doc:`/methods/compartments`.
 
     Parameters
     ----------
@@ -49,9 +54,9 @@ def compartments(
         A bin table, best with raw counts: normalised values get a score and labels, but no test
         of whether there are compartments. Bins whose `obs["weight"]` is NaN are masked.
     track
-        Something that is high in A, such as GC content, CpG or gene density: an `obs` column, a
-        table of `chrom`, `start`, `end` and `value`, a bedGraph file, or a FASTA file for GC
-        content. It decides which side is A, and guides the score as far as the map is too thin.
+        Something that is high in A: an `obs` column, a bedGraph or bigWig file, a table of `chrom`,
+        `start`, `end` and `value`, a BED file of genes or peaks, or a FASTA file for GC content. On
+        a well-covered map it only sets the sign of the score. On a thin map it also guides it.
     view_df
         The regions to solve apart, such as chromosome arms, as a table of `chrom`, `start`, `end`
         and maybe `name`. By default they are the regions that were read, or the chromosomes.
@@ -67,26 +72,31 @@ def compartments(
     `None`, or the copy, with these slots:
 
     `obs["compartment"]`
-        `"A"` and `"B"` where a track oriented the region. Otherwise `"1"` and `"2"`, or NaN if the
-        region shows no compartments.
+        `"A"` and `"B"` where the track and the contacts agree beyond chance. Otherwise `"1"` and
+        `"2"`, or NaN if the region shows no compartments.
     `obs["compartment_score"]`
         Positive in `"A"` or `"1"`, with mean 0 and variance 1 in each region; NaN where masked.
     `uns["compartment"]["summary"]`
         A row per region: `name`, `chrom`, `start`, `end`, and
 
         - `detected`: whether the contacts show compartments; missing for normalised values
-        - `evidence`: the log likelihood ratio against a map without them, in nats
+        - `evidence`: the log likelihood ratio of the map's strongest pattern against none, in nats
         - `contrast`: like bins meet 1 + `contrast` times as often as expected
         - `far_contrast`: the same between distant bins alone, where TADs have none
-        - `oriented`: whether the track decided which side is A
+        - `oriented`: whether the track named the sides A and B
         - `track_weight`: the track's share of the score, from 0 to 1
+        - `agreement`: the correlation of the track with the score from the contacts alone
+        - `converged`: false if several patterns are so nearly tied that the score mixes them
     `uns["compartment"]["params"]`
         The options.
 
     Examples
     --------
-    >>> bins = st.hic.read("sample.mcool", resolution=100_000)
-    >>> st.hic.compartments(bins, track="hg38.fa")
+    >>> bins = st.datasets.simulate_genome({"chr1": 40_000_000}, resolution=100_000)
+    >>> st.hic.compartments(bins, track="gc")
+    >>> bins.uns["compartment"]["summary"][["chrom", "detected", "oriented"]]
+      chrom  detected  oriented
+    0  chr1      True      True
     """
     check_result_key(key_added)
     workers = worker_count(n_jobs)
@@ -94,7 +104,8 @@ def compartments(
     found = regions(bins, view_df)
     guide = None if track is None else track_on_bins(bins, track)
     matrix, widths = contact_matrix(bins), Intervals.of(bins.obs).widths
-    call = partial(call_region, matrix, usable=usable_bins(bins), guide=guide, widths=widths)
+    usable, unit = usable_bins(bins), _unit_length(bins, found)
+    call = partial(call_region, matrix, usable=usable, guide=guide, widths=widths, unit_length=unit)
     entries = max(matrix.indptr[region.stop] - matrix.indptr[region.first] for region in found)
     pending = thread_map(call, found, workers if entries > _THREADED_ENTRIES else 1)
     calls = list(progress(pending, total=len(found), label="Compartments", unit="region"))
@@ -102,6 +113,7 @@ def compartments(
     score = join_scores(bins.n_obs, found, (each.score for each in calls))
     columns = {name: [getattr(each, name) for each in calls] for name in Call._fields[1:]}
     summary = region_table(bins, found, **columns).astype({"detected": "boolean"})
+    summary["oriented"] = _oriented(summary)
     labelled = summary["detected"].fillna(True) | summary["oriented"]
     labels = side_labels(score, found, summary["oriented"], labelled)
     _report(summary, has_track=track is not None)
@@ -115,10 +127,27 @@ def compartments(
     return bins if copy else None
 
 
+def _unit_length(bins: AnnData, found: list[Region]) -> int:
+    """Return the caller's unit of length, which is shorter where a map's domains are."""
+    if not is_placed(bins):
+        return UNIT
+    # The scale hardly depends on coverage, so a map without weights is not balanced for it.
+    return UNIT * Bands(bins, balance="weight" in bins.obs).scale(found).length // MAX_SCALE
+
+
+def _oriented(summary: pd.DataFrame) -> pd.Series:
+    """Trust a track that most regions bear out also in those that are too short to test it."""
+    tested = summary.loc[summary["agreement"].notna(), "oriented"]
+    agrees = (summary["agreement"] >= MIN_AGREEMENT) & summary["detected"].fillna(True).astype(bool)
+    return summary["oriented"] | (agrees & (tested.sum() > len(tested) / 2))
+
+
 def _report(summary: pd.DataFrame, *, has_track: bool) -> None:
     solved = summary["contrast"].notna()
     absent = solved & ~summary["detected"].fillna(True)
-    warn_about(summary, ~solved, "Too few bins or contacts to call compartments in {}.")
+    warn_about(
+        summary, ~solved, "Too short, or too few bins or contacts, to call compartments: {}."
+    )
     warn_about(summary, absent, "The contacts show no compartments in {}.")
     warn_about(
         summary,
@@ -130,10 +159,21 @@ def _report(summary: pd.DataFrame, *, has_track: bool) -> None:
         summary["track_weight"] > 0.5,
         "The track carries more of the score than the contacts do in {}.",
     )
-    if has_track:
-        warn_about(
-            summary,
-            solved & ~summary["oriented"],
-            "The track is missing or constant in {}, so the sides there are not named A and B.",
-        )
+    warn_about(
+        summary,
+        ~summary["converged"],
+        "The score did not converge in {}: several patterns are about equally strong there.",
+    )
+    compared = summary["agreement"].notna()
+    warn_about(
+        summary,
+        solved & ~compared & has_track,
+        "The track is missing or constant in {}, so the sides there are not named A and B.",
+    )
+    warn_about(
+        summary,
+        compared & ~summary["oriented"],
+        "The track and the contacts agree no more than by chance in {}, so the sides there are "
+        "not named A and B. Check the track's assembly, or try genes or peaks of active chromatin.",
+    )
     log.info(f"Detected compartments in {summary['detected'].sum()} of {len(summary)} regions.")

@@ -83,7 +83,7 @@ def polymer_flow(
     `None`, or the copy, with these slots:
 
     `obs["polymer_flow"]`
-        `"A"` and `"B"` where a track oriented the region, otherwise `"1"` and `"2"`.
+        `"A"` and `"B"` where a track agrees with the score beyond chance, else `"1"` and `"2"`.
     `obs["polymer_flow_score"]`
         Positive in `"A"` or `"1"`, with mean square 1 in each region; NaN where masked.
     `uns["polymer_flow"]["summary"]`
@@ -103,7 +103,8 @@ def polymer_flow(
     --------
     >>> bins = st.datasets.simulate_polymer(w_out=0.2)
     >>> st.hic.polymer_flow(bins, exponent=1)
-    >>> st.pl.spectrum(bins)
+    >>> bool(bins.uns["polymer_flow"]["summary"]["detected"].item())
+    True
     """
     check_result_key(key_added)
     options = FlowOptions(operator, exponent, gamma, n_eigenvalues)
@@ -134,6 +135,11 @@ def polymer_flow(
     solved = summary["eigenvalue"].notna()
     warn_about(summary, ~solved, "Too few bins or contacts, or no leading eigenvalue, in {}.")
     warn_about(summary, solved & ~summary["detected"], "No split stands out from noise in {}.")
+    warn_about(
+        summary,
+        solved & ~summary["oriented"] & (track is not None),
+        "The track does not agree with the split in {}, so the sides there are not named A and B.",
+    )
     recorded = params(
         **vars(options),
         background=None if background is None else "table",

@@ -55,7 +55,8 @@ def contact_decay(
 
     Examples
     --------
-    >>> st.pl.contact_decay(bins)
+    >>> bins = st.datasets.simulate_genome({"chr1": 30_000_000}, resolution=100_000)
+    >>> ax = st.pl.contact_decay(bins, show=False)
     """
     found = regions(bins) if region is None else [select(bins, region)]
     found.sort(key=lambda each: each.first - each.stop)

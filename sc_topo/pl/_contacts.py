@@ -102,7 +102,10 @@ def contacts(
 
     Examples
     --------
-    >>> st.pl.contacts(bins, "chr2:10M-16M", tracks=["compartment_score", "CTCF.bed"])
+    >>> bins = st.datasets.simulate_genome({"chr1": 8_000_000})
+    >>> st.hic.tec_o(bins)
+    >>> st.hic.insulation(bins)
+    >>> ax = st.pl.contacts(bins, "chr1:1M-7M", tracks=["insulation"], show=False)
     """
     if kind not in _WIDTH:
         raise ValueError(f"kind must be 'triangle' or 'square'; got {kind!r}.")
@@ -112,7 +115,7 @@ def contacts(
     edges = np.append(rows["start"], rows["end"].iloc[-1])
     low, high = int(edges[0]), int(edges[-1])
     if isinstance(domains, str) and domains == "auto":
-        domains = "tec_o" if "tec_o" in bins.uns else None
+        domains = "tec_o" if len(bins.uns.get("tec_o", {}).get("domains", ())) else None
     ours, theirs = (_in_view(bins, each, shown, low, high, levels) for each in (domains, compare))
     panels = {name: track_values(bins, track, shown) for name, track in _named(tracks).items()}
     if depth is None:

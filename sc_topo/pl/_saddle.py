@@ -61,8 +61,9 @@ def saddle(
 
     Examples
     --------
+    >>> bins = st.datasets.simulate_genome({"chr1": 30_000_000}, resolution=100_000)
     >>> st.hic.compartments(bins, track="gc")
-    >>> st.pl.saddle(bins)
+    >>> ax = st.pl.saddle(bins, show=False)
     """
     require_far_contacts(bins, "A saddle plot")
     check_count("n_groups", n_groups, 2, MAX_GROUPS)

@@ -55,8 +55,9 @@ def spectrum(
 
     Examples
     --------
-    >>> st.hic.polymer_flow(bins)
-    >>> st.pl.spectrum(bins, "chr3")
+    >>> bins = st.datasets.simulate_polymer(w_out=0.2)
+    >>> st.hic.polymer_flow(bins, exponent=1)
+    >>> ax = st.pl.spectrum(bins, n_eigenvalues=10, show=False)
     """
     stored = bins.uns.get(key, {})
     if "bulk_radius" not in stored.get("summary", ()):

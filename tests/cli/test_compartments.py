@@ -1,5 +1,7 @@
 """`sc-topo compartments` gives what the Python API gives."""
 
+import shutil
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -17,6 +19,15 @@ def test_compartments(run, method):
     assert (table["compartment"] == np.where(BLOCK % 2, "A", "B")).mean() > 0.95
     np.testing.assert_allclose(st.hic.read_track("a.bedGraph")["value"], table["compartment_score"])
     assert set(pd.read_csv("a.bed", sep="\t", header=None)[3]) == {"A", "B"}
+
+
+def test_replicates_are_pooled(run, data):
+    shutil.copy(data / "map.cool", "copy.cool")
+    status, err = run("compartments @map.cool copy.cool -o a.h5ad")
+    assert status == 0
+    assert "Pooling 2 files" in err
+    single = st.hic.read(data / "map.cool").obsp["contacts"]
+    assert ad.read_h5ad("a.h5ad").obsp["contacts"].sum() == 2 * single.sum()
 
 
 def test_compartments_of_cells(run):

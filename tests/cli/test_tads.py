@@ -1,5 +1,7 @@
 """`sc-topo tads` gives what the Python API gives."""
 
+import shutil
+
 import anndata as ad
 import pytest
 from commands import assert_one_line_and_no_file
@@ -17,6 +19,13 @@ def test_tads(run, data, tmp_path):
         st.hic.write_bed(bins, tmp_path / f"api_{name}")
         assert (tmp_path / name).read_text() == (tmp_path / f"api_{name}").read_text()
     assert ad.read_h5ad("a.h5ad").obs["tec_o"].tolist() == bins.obs["tec_o"].tolist()
+
+
+def test_replicates_are_pooled(run, data):
+    shutil.copy(data / "map.cool", "copy.cool")
+    assert run("tads @map.cool copy.cool -o a.h5ad")[0] == 0
+    single = st.hic.read(data / "map.cool").obsp["contacts"]
+    assert ad.read_h5ad("a.h5ad").obsp["contacts"].sum() == 2 * single.sum()
 
 
 def test_tads_of_a_placed_matrix(run):

@@ -6,12 +6,14 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from sc_topo.core.compartments.background import cap_and_refit, fit_background
+from sc_topo.core.compartments.beneath import MIN_COHERENCE, pattern_beneath
 from sc_topo.core.compartments.chain import MarkovFit, fit_chain
-from sc_topo.core.compartments.checkerboard import checkerboard
+from sc_topo.core.compartments.checkerboard import alternates, checkerboard
 from sc_topo.core.compartments.decay import GAP_BINS, band_edges, empty_runs
-from sc_topo.core.compartments.lanczos import dot
-from sc_topo.core.compartments.smooth import Residual, smooth
+from sc_topo.core.compartments.smooth import Residual
+from sc_topo.core.compartments.track import agree, contacts_follow, correlation, guided, standardise
 from sc_topo.core.compartments.triangle import (
+    Triangle,
     dense_width,
     in_contacts,
     margins,
@@ -24,15 +26,21 @@ MIN_BINS = 20
 MIN_PAIRS = 20
 MISSING_CONTACTS = 50  # which make a gap of an empty run, however short
 MIN_EVIDENCE = 2.0
-TRACK_ROUNDS = 5
-GUIDED_SMOOTHING = 300_000  # base pairs
+#: Shorter molecules, in base pairs, are organelles and plasmids, which have no compartments.
+MIN_LENGTH = 200_000
+#: A map with this many contacts for each unit of length shows its compartments without a track.
+WELL_COVERED = 100
+#: Two scores that correlate this well describe the same pattern.
+SAME_PATTERN = 0.8
 
-# Lengths are in units of this many base pairs, or of one bin if that is larger.
+#: The unit of length in a mammal, in base pairs. The lengths below are in units, or in bins if
+#: those are larger.
 UNIT = 100_000
 MIN_SEPARATION = 5
 START_LENGTHS = 2.0, 6.0, 20.0
 START_DOMAIN = 50
 LONGEST_SMOOTHING = 10
+GUIDED_SMOOTHING = 3
 
 
 class Call(NamedTuple):
@@ -45,20 +53,26 @@ class Call(NamedTuple):
     far_contrast: float = np.nan
     oriented: bool = False
     track_weight: float = 0.0
+    agreement: float = np.nan  # with the track, of the score that the contacts give alone
+    converged: bool = True
 
 
 def call_compartments(
-    matrix: csr_matrix, usable: Bools, bin_size: int = UNIT, track: Floats | None = None
+    matrix: csr_matrix,
+    usable: Bools,
+    bin_size: int = UNIT,
+    track: Floats | None = None,
+    unit_length: int = UNIT,
 ) -> Call:
     """Score the bins of one region's symmetric `matrix`; masked bins get NaN.
 
-    `track` may hold NaN. If it does not vary over the unmasked bins, it is left out and the
-    result is not `oriented`.
+    `track` may hold NaN. If it does not vary over the unmasked bins, it is left out. Otherwise it
+    sets the score's sign, and the result is `oriented` if the contacts bear it out.
     """
     n = len(usable)
-    if n < MIN_BINS or matrix.nnz < 2 * MIN_PAIRS:
+    if n < MIN_BINS or n * bin_size < MIN_LENGTH or matrix.nnz < 2 * MIN_PAIRS:
         return Call(np.full(n, np.nan))
-    unit = min(max(UNIT / bin_size, 1.0), max(n / 50, 1.0))
+    unit = min(max(unit_length / bin_size, 1.0), max(n / 50, 1.0))
     edges = band_edges(round(MIN_SEPARATION * unit), n)
     counts, raw = in_contacts(matrix)
     upper = upper_triangle(counts, edges[0], usable)
@@ -69,39 +83,95 @@ def call_compartments(
 
     background = cap_and_refit(upper, fit_background(degree, diagonals, unmasked, edges))
     width = dense_width(upper)
-    contacts, residual = pack(upper, np.ones(n), width), Residual.of(upper, width, background, unit)
-    guesses = (residual.eigenvector(length * unit) for length in START_LENGTHS)
-    states = (np.tanh(y / max(y[unmasked].std(), 1e-300)) for y in guesses)
-    chains = (fit_chain(contacts, background, m, 1 / (START_DOMAIN * unit)) for m in states)
-    chain = max(chains, key=lambda chain: chain.evidence)
-
-    length = _smoothing_length(chain, 2 * background.observed.sum() / unmasked.sum(), unit)
+    residual = Residual.of(upper, width, background, unit)
+    chain = _best_chain(upper, width, residual, unit)
+    mean_degree = 2 * background.observed.sum() / unmasked.sum()
+    well_covered = mean_degree * unit_length / bin_size >= WELL_COVERED
     guide = np.zeros(n) if track is None else standardise(track, unmasked)
-    if guide.any() and chain.evidence <= MIN_EVIDENCE:
+    is_guided = guide.any() and not well_covered
+
+    length = _smoothing_length(chain, mean_degree, unit)
+    if is_guided and chain.evidence <= MIN_EVIDENCE:
         # The chain's domain length is then noise, which would make alike cells look different.
-        length = min(length, max(1.0, GUIDED_SMOOTHING / bin_size))
-    graded = standardise(residual.eigenvector(length), unmasked)
+        length = min(length, max(1.0, GUIDED_SMOOTHING * unit_length / bin_size))
+    call = _strongest_pattern(upper, residual, chain, length, well_covered)
+    if well_covered or not alternates(call.score[unmasked]):
+        call = _look_beneath(call, upper, residual, length, well_covered)
+    call = call._replace(score=call.score * np.sign(call.score[np.abs(call.score).argmax()]))
+    if guide.any():
+        call = _with_track(call, guide, residual, length if is_guided else None)
+    if not raw:
+        call = call._replace(detected=None, evidence=np.nan)
+    return call._replace(score=np.where(unmasked, call.score, np.nan))
+
+
+def _best_chain(upper: Triangle, width: int, residual: Residual, unit: float) -> MarkovFit:
+    background = residual.background
+    contacts = pack(upper, np.ones(len(background.unmasked)), width)
+    guesses = (residual.eigenvector(length * unit)[0] for length in START_LENGTHS)
+    states = (np.tanh(y / max(y[background.unmasked].std(), 1e-300)) for y in guesses)
+    chains = (fit_chain(contacts, background, m, 1 / (START_DOMAIN * unit)) for m in states)
+    return max(chains, key=lambda chain: chain.evidence)
+
+
+def _strongest_pattern(
+    upper: Triangle, residual: Residual, chain: MarkovFit, length: float, well_covered: bool
+) -> Call:
+    """Score the pattern that explains most of the map, and test whether it is compartments."""
+    unmasked, coverage = residual.background.unmasked, residual.background.coverage
+    vector, converged = residual.eigenvector(length)
+    graded = standardise(vector, unmasked)
     # The two states help as far as the map is thin; a deep map's own grades are better.
-    share = min(length / 2, 1) * _correlation(graded, standardise(chain.state, unmasked), unmasked)
+    share = min(length / 2, 1) * correlation(graded, standardise(chain.state, unmasked), unmasked)
     score = standardise(graded + share * chain.state, unmasked)
-    score *= np.sign(score[np.abs(score).argmax()])
 
     two_domains = 2 / chain.flip
-    board = checkerboard(upper, background, chain.state, two_domains)
+    board = checkerboard(upper, coverage, chain.state, two_domains)
     if board.refuted:  # the chain followed TADs, but the eigenvector may not have
-        other = checkerboard(upper, background, np.sign(score), two_domains)
+        other = checkerboard(upper, coverage, np.sign(score), two_domains)
         board = other if other.confirmed else board
-    detected = chain.evidence > MIN_EVIDENCE and not board.refuted
+    # A thin map has too few distant contacts to confirm a pattern.
+    holds = board.confirmed if well_covered else not board.refuted
+    detected = chain.evidence > MIN_EVIDENCE and holds and alternates(score[unmasked])
+    figures = chain.evidence, chain.contrast, board.far_contrast
+    return Call(score, detected, *figures, converged=converged)
 
-    score, track_weight = _guided(score, guide, residual, length) if guide.any() else (score, 0.0)
-    return Call(
-        score=np.where(unmasked, score, np.nan),
-        detected=detected if raw else None,
-        evidence=chain.evidence if raw else np.nan,
-        contrast=chain.contrast,
-        far_contrast=board.far_contrast,
-        oriented=bool(guide.any()),
-        track_weight=track_weight,
+
+def _look_beneath(
+    call: Call, upper: Triangle, residual: Residual, length: float, well_covered: bool
+) -> Call:
+    """Replace the strongest pattern if it is of arms or the like, and hides compartments."""
+    unmasked, coverage = residual.background.unmasked, residual.background.coverage
+    found = pattern_beneath(residual, length)
+    score = standardise(found.score, unmasked)
+    detected = found.coherence > MIN_COHERENCE and alternates(score[unmasked])
+    is_plaid = alternates(call.score[unmasked])
+    if is_plaid and abs(correlation(score, call.score, unmasked)) >= SAME_PATTERN:
+        return call._replace(detected=call.detected or detected)
+    if not (detected or (well_covered and not is_plaid)):
+        return call
+    sides = np.sign(score)
+    two_domains = 2 * unmasked.sum() / (1 + np.count_nonzero(np.diff(sides[unmasked])))
+    contrast, far_contrast = (
+        checkerboard(upper, coverage, sides, far).far_contrast for far in (0, two_domains)
+    )
+    return Call(score, detected, call.evidence, contrast, far_contrast)
+
+
+def _with_track(call: Call, guide: Floats, residual: Residual, length: float | None) -> Call:
+    """Turn the score towards a track and, given the `length` to smooth over, mix the track in."""
+    unmasked = residual.background.unmasked
+    agreement, oriented = (
+        correlation(call.score, guide, unmasked),
+        agree(call.score, guide, unmasked),
+    )
+    if length is None:
+        score, weight = call.score if agreement >= 0 else -call.score, 0.0
+    else:
+        score, weight = guided(call.score, guide, residual, length)
+        oriented = oriented or contacts_follow(guide, residual)
+    return call._replace(
+        score=score, oriented=oriented, track_weight=weight, agreement=abs(agreement)
     )
 
 
@@ -113,39 +183,8 @@ def gaps(degree: Floats) -> Bools:
     return found
 
 
-def standardise(x: Floats, unmasked: Bools) -> Floats:
-    """Scale to mean 0 and variance 1 over the unmasked bins; 0 where masked, NaN or constant."""
-    known = unmasked & ~np.isnan(x)
-    if not known.any():
-        return np.zeros(len(x))
-    mean = x[known].mean()
-    centred = np.where(known, x - mean, 0.0)
-    spread = np.sqrt(dot(centred, centred) / np.count_nonzero(unmasked))
-    return centred / spread if spread > 1e-9 * abs(mean) else np.zeros(len(x))
-
-
-def _correlation(x: Floats, y: Floats, unmasked: Bools) -> float:
-    """Return the correlation of two standardised vectors."""
-    return float(dot(x, y) / np.count_nonzero(unmasked))
-
-
 def _smoothing_length(chain: MarkovFit, mean_degree: float, unit: float) -> float:
     """Return the length that trades noise against blurred boundaries, as in a Wiener filter."""
     persistence = 1 / (2 * chain.flip)
     length = persistence / (2 * np.sqrt(1 + 2 * persistence * chain.contrast**2 * mean_degree))
     return float(np.clip(length, 0.1, LONGEST_SMOOTHING * unit))
-
-
-def _guided(
-    score: Floats, guide: Floats, residual: Residual, length: float
-) -> tuple[Floats, float]:
-    """Mix in the pattern that a track leads to, as far as the map alone fails to find it."""
-    unmasked, precision = residual.background.unmasked, residual.precision(length) ** 2
-    led = guide
-    for _ in range(TRACK_ROUNDS):
-        response = standardise(precision * smooth(residual.times(led), length), unmasked)
-        led = response + guide
-    agreement = _correlation(response, score, unmasked)
-    trust = agreement**4
-    mixed = np.sign(agreement) * trust * score + (1 - trust) * standardise(led, unmasked)
-    return standardise(mixed, unmasked), 1 - trust

@@ -7,6 +7,7 @@ bins per band.
 from math import ceil
 
 import numpy as np
+from scipy import fft
 
 from sc_topo.core.jit import kernel, vector_kernel
 from sc_topo.core.types import Floats, Ints
@@ -31,6 +32,12 @@ def by_separation(levels: Floats, edges: Ints) -> Floats:
 def fit_levels(observed: Floats, pairs: Floats) -> Floats:
     """Return contacts per pair in each band, and 0 in a band without pairs."""
     return np.divide(observed, pairs, out=np.zeros(len(pairs)), where=pairs > 1e-6)
+
+
+def lagged_products(x: Floats) -> Floats:
+    """Sum `x[i] * x[i + s]` for each separation `s`."""
+    size = fft.next_fast_len(2 * len(x), real=True)
+    return np.asarray(fft.irfft(abs(fft.rfft(x, size)) ** 2, size)[: len(x)])
 
 
 def empty_runs(degree: Floats) -> Floats:

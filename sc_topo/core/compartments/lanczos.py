@@ -41,8 +41,11 @@ def _extend(basis: Floats, step: int, image: Floats) -> tuple[float, float]:
 
 def leading_vector(
     operator: Callable[[Floats], Floats], start: Floats, tolerance: float = 1e-4
-) -> Floats:
-    """Return the unit eigenvector with the largest eigenvalue, or the best mix of near ties."""
+) -> tuple[Floats, bool]:
+    """Return the unit eigenvector with the largest eigenvalue, and whether it has converged.
+
+    One that has not is a mix of eigenvectors whose eigenvalues are nearly tied.
+    """
     basis = np.empty((STEPS + 1, len(start)))
     diagonal, beside = np.empty(STEPS), np.empty(STEPS)
     vector: Floats = start / np.sqrt(dot(start, start))
@@ -59,4 +62,4 @@ def leading_vector(
         vector = np.einsum("k,ki->i", vectors[:, -1], basis[: len(values)])
         if converged:
             break
-    return vector
+    return vector, bool(converged)

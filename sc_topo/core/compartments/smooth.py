@@ -61,11 +61,14 @@ class Residual(NamedTuple):
         capped: Floats = np.minimum(inverse, 2 * np.median(inverse[unmasked]))
         return capped * unmasked
 
-    def eigenvector(self, length: float) -> Floats:
-        """Return the pattern, smooth over `length` bins, that explains most of the residual."""
+    def eigenvector(self, length: float) -> tuple[Floats, bool]:
+        """Return the pattern, smooth over `length` bins, that explains most of the residual.
+
+        Also return whether the search for it converged.
+        """
         scale = self.precision(length)
         start = np.random.default_rng(0).standard_normal(len(scale))
-        vector = leading_vector(
+        vector, converged = leading_vector(
             lambda x: scale * smooth(self.times(smooth(scale * x, length)), length), start
         )
-        return smooth(scale * vector, length) * self.background.unmasked
+        return smooth(scale * vector, length) * self.background.unmasked, converged

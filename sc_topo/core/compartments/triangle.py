@@ -79,13 +79,19 @@ def _add_margins(upper: Triangle, degree: Floats, diagonals: Floats) -> None:
 
 @kernel
 def signed_diagonals(upper: Triangle, sign: Floats) -> Floats:
-    """Sum `sign[i] * sign[j]` over the contacts at each separation."""
-    diagonals = np.zeros(len(sign))
+    """Return three sums for each separation.
+
+    They are of the contacts, of the contacts times `sign[i] * sign[j]`, and of the squares of that.
+    """
+    sums = np.zeros((len(sign), 3))
     for i in range(len(sign)):
         for entry in range(upper.indptr[i], upper.indptr[i + 1]):
-            j = upper.columns[entry]
-            diagonals[j - i] += upper.values[entry] * sign[i] * sign[j]
-    return diagonals
+            j, value = upper.columns[entry], upper.values[entry]
+            signed = value * sign[i] * sign[j]
+            sums[j - i, 0] += value
+            sums[j - i, 1] += signed
+            sums[j - i, 2] += signed * signed
+    return sums.T
 
 
 @kernel

@@ -58,9 +58,9 @@ def test_triangle_matches_the_dense_matrix(rng, counts, width):
     np.testing.assert_array_equal(degree, dense.sum(axis=1))
     np.testing.assert_array_equal(diagonals, [dense.trace(s) for s in range(N)])
     signed = dense * np.outer(x, x)
-    np.testing.assert_allclose(
-        triangle.signed_diagonals(upper, x), [signed.trace(s) for s in range(N)], atol=1e-10
-    )
+    expected = [[each.trace(s) for s in range(N)] for each in (dense, signed, signed**2)]
+    np.testing.assert_allclose(triangle.signed_diagonals(upper, x), expected, atol=1e-10)
+    np.testing.assert_allclose(decay.lagged_products(x), np.correlate(x, x, "full")[N - 1 :])
 
     triangle.cap(upper, abs(x), 5 * weights)
     capped = np.minimum(dense, np.maximum(1, abs(np.outer(x, x)) * 5 * weights[SEPARATION]))
@@ -77,7 +77,8 @@ def test_smoothing_is_an_exponential_kernel(rng):
 def test_lanczos_finds_the_largest_eigenvalue(rng, size):
     matrix = rng.normal(size=(size, size))
     matrix += matrix.T - 5 * np.eye(size)  # the largest in modulus is then the most negative
-    found = leading_vector(lambda x: matrix @ x, rng.normal(size=size), 1e-8)
+    found, converged = leading_vector(lambda x: matrix @ x, rng.normal(size=size), 1e-8)
+    assert converged
     assert abs(found @ np.linalg.eigh(matrix)[1][:, -1]) == pytest.approx(1, abs=1e-6)
 
 
