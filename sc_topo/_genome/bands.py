@@ -27,6 +27,11 @@ LONGEST_BLOCK, LONGEST_UNPLACED_BLOCK = 400_000, 64
 SAMPLE_BINS = 10_000
 
 
+def main_bin_size(bins: AnnData, regions: Sequence[Region]) -> int:
+    """Return the typical width of the bins of the longest region."""
+    return bin_size(bins, max(regions, key=lambda region: region.stop - region.first))
+
+
 class Scale(NamedTuple):
     """The scale of a map's domains."""
 
@@ -52,7 +57,7 @@ class Bands:
         """Measure one scale for all these regions."""
         longest = sorted(regions, key=lambda region: region.first - region.stop)
         total = np.cumsum([region.stop - region.first for region in longest])
-        size, placed = bin_size(self.bins, longest[0]), is_placed(self.bins)
+        size, placed = main_bin_size(self.bins, regions), is_placed(self.bins)
         reach = 3 * (LONGEST_BLOCK // size if placed else LONGEST_UNPLACED_BLOCK)
         if (held := max_distance(self.bins)) is not None:
             reach = min(reach, held // size)

@@ -98,7 +98,7 @@ def compartments(
             reading |= {"cell": cells or None, "bins": bins, "chrom": chrom, "start": start}
             if len(maps) > 1 and not pool:
                 note = f"Pooling {len(maps)} files. To score each as a cell, use cell-compartments."
-                say(note, quiet)
+                say(note, quiet=False)
             result = st.hic.read(maps, **reading, format=format, columns=columns)
             require_writable(result, maps[0], outputs)
             if method is Method.polymer_flow:

@@ -23,8 +23,8 @@ from sc_topo._genome.sources import Labels, Source, cell_labels, members_of
 from sc_topo._genome.streams import Reading
 from sc_topo._genome.tracks import Track, track_on_bins
 from sc_topo._slots import params
-from sc_topo.core.compartments.caller import standardise
 from sc_topo.core.compartments.flow import Gamma
+from sc_topo.core.compartments.track import standardise
 from sc_topo.core.types import Floats, Floats32, Ints
 
 #: About how many seconds a bin takes to call, which decides the size of a batch.

@@ -3,8 +3,8 @@
 import numpy as np
 from anndata import AnnData
 
-from sc_topo._genome.bands import Bands
-from sc_topo._genome.bins import bin_size, check_result_key, max_distance, regions
+from sc_topo._genome.bands import Bands, main_bin_size
+from sc_topo._genome.bins import check_result_key, max_distance, regions
 from sc_topo._genome.regions import View, base_pairs
 from sc_topo._genome.weights import Balance
 from sc_topo._logging import log
@@ -69,7 +69,7 @@ def insulation(
     """
     check_result_key(key_added)
     found, bands = regions(bins, view_df), Bands(bins, balance)
-    size = bin_size(bins, max(found, key=lambda region: region.stop - region.first))
+    size = main_bin_size(bins, found)
     if window is None:
         width = max(round(WINDOW * bands.scale(found).length / size), MIN_WINDOW_BINS)
     else:

@@ -1,8 +1,6 @@
 """TEC-O: nested topologically associating domains."""
 
-import math
 from concurrent.futures import CancelledError
-from numbers import Real
 from threading import Event
 from typing import Any, Literal
 
@@ -11,13 +9,14 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._genome import bins as _bins
-from sc_topo._genome.bands import Bands
+from sc_topo._genome.bands import Bands, main_bin_size
 from sc_topo._genome.bins import Region, check_result_key
-from sc_topo._genome.regions import View, base_pairs
+from sc_topo._genome.regions import View
+from sc_topo._genome.tad_options import MAX_BIN_SIZE, TadOptions
 from sc_topo._genome.weights import Balance
 from sc_topo._logging import listing, log, progress
-from sc_topo._slots import check_count, copy_of, level_columns, params, write_slots
-from sc_topo.core.objective import Objective, ObjectiveName, make_objective
+from sc_topo._slots import copy_of, level_columns, params, write_slots
+from sc_topo.core.objective import ObjectiveName, make_objective
 from sc_topo.core.parallel import thread_map, worker_count
 from sc_topo.core.tads.nesting import (
     DomainLevel,
@@ -26,23 +25,8 @@ from sc_topo.core.tads.nesting import (
     TooFewBinsError,
     nested_domains,
 )
-from sc_topo.core.tads.partition import check_table
 
 ALPHAS = (2.0, 0.85)
-MIN_Z = 3.5
-MAX_LEVELS = 20
-#: Larger bins cannot show TADs: even a mammal's would span fewer than three of them.
-MAX_BIN_SIZE = 250_000
-#: Where domains are asked of such bins all the same, the scale is this many bins.
-COARSE_SCALE_BINS = 50
-#: A matrix without coordinates that is shorter than this many scales is its own scale.
-SMALL_MATRIX = 3
-#: The default longest domain, in base pairs and at least in bins.
-MAX_SIZE, MAX_SIZE_BINS = 3_000_000, 30
-#: No domain bridges a masked run of this share of the scale, or of 10 bins if that is longer.
-LONG_GAP, LONG_GAP_BINS = 0.05, 10
-#: A masked run of this many base pairs is a long gap in any map, if it is also three bins long.
-ALWAYS_LONG_GAP = 250_000
 #: A map is too shallow if it would miss a boundary that blocks this share of the contacts.
 CLEAR_BOUNDARY = 0.5
 #: Regions with fewer entries than this are mostly Python, and threads would only queue for it.
@@ -148,25 +132,12 @@ def tec_o(
     True
     """
     check_result_key(key_added)
-    _check_numbers(levels, n_domains, max_domains, min_z)
+    options = TadOptions(levels, n_domains, max_domains, scale, max_size, min_z)
     cost = make_objective(objective, alpha1, alpha2, default=ALPHAS)
     workers, regions = worker_count(n_jobs), _bins.regions(bins, view_df)
-    options: dict[str, Any] = {
-        "levels": levels,
-        "n_domains": n_domains,
-        "max_domains": max_domains,
-        "scale": scale,
-        "max_size": max_size,
-        "min_z": min_z,
-    }
-    bands = Bands(bins, balance)
-    size = _bins.bin_size(bins, max(regions, key=lambda region: region.stop - region.first))
-    if scale == "auto":
-        span = _own_scale(bands, regions, size)
-    else:
-        span = None if scale is None else base_pairs(scale, "scale", minimum=2 * size)
-    resolved = {"scale": span, "min_z": _thresholds(min_z, scale, span, n_domains)}
-    plans = {region: _plan(bins, region, cost, **options | resolved) for region in regions}
+    bands, size = Bands(bins, balance), main_bin_size(bins, regions)
+    span = options.resolve_scale(bands, regions)
+    plans = {region: options.plan(bins, region, cost, span) for region in regions}
 
     if size > MAX_BIN_SIZE and scale == min_z == "auto" and n_domains is None:
         log.warning(
@@ -188,9 +159,9 @@ def tec_o(
     log.info("Called %d domains in %d regions.", len(domains), len(called))
 
     # A scale that was None is recorded too: leaving it out would read as the default.
-    options |= {name: "none" for name in ("scale", "max_size", "min_z") if options[name] is None}
+    unset = {name: "none" for name in ("scale", "max_size", "min_z") if vars(options)[name] is None}
     exponents = {"alpha1": cost.alpha1, "alpha2": cost.alpha2}
-    recorded = params(**options, **exponents, objective=objective, balance=balance)
+    recorded = params(**vars(options) | unset, **exponents, objective=objective, balance=balance)
     names = [key_added, *(f"{key_added}_level_{level}" for level in range(2, levels + 1))]
     bins = copy_of(bins) if copy else bins
     result = {"domains": domains, "skipped": np.array(skipped, dtype=object), "params": recorded}
@@ -198,44 +169,6 @@ def tec_o(
     obs = dict(zip(names, labels, strict=True))
     write_slots(bins, obs=obs, uns={key_added: result}, stale=level_columns(bins, key_added))
     return bins if copy else None
-
-
-def _check_numbers(levels: object, n_domains: object, max_domains: object, min_z: object) -> None:
-    check_count("levels", levels, 1, MAX_LEVELS)
-    check_count("n_domains", n_domains, optional=True)
-    check_count("max_domains", max_domains, optional=True)
-    if n_domains is not None and max_domains is not None:
-        raise ValueError("Give n_domains or max_domains, not both.")
-    if min_z not in ("auto", None) and not (isinstance(min_z, Real) and 0 <= float(min_z) < np.inf):
-        raise ValueError(f"min_z must be 'auto', None or a number, at least 0; got {min_z!r}.")
-
-
-def _own_scale(bands: Bands, regions: list[Region], size: int) -> int | None:
-    """Measure the map's scale, and tell the user. `None` is the paper's: the region itself."""
-    if size > MAX_BIN_SIZE:
-        return COARSE_SCALE_BINS * size
-    length, finer_than_bins = bands.scale(regions)
-    placed = _bins.is_placed(bands.bins)
-    if not placed and all(each.stop - each.first < SMALL_MATRIX * length for each in regions):
-        return None
-    log.info(f"The map's scale is {length:,} {'bp' if placed else 'bins'}.")
-    if finer_than_bins and placed:
-        log.warning(
-            f"Bins of {size:,} bp are too coarse for this map's smallest domains, so the called "
-            "ones may each join several. Finer bins would tell them apart."
-        )
-    return length
-
-
-def _thresholds(
-    min_z: float | str | None, scale: int | str | None, span: int | None, n_domains: int | None
-) -> tuple[float | None, float | None]:
-    """Return the z score that a boundary needs at the top level, and below it."""
-    if min_z is not None and not isinstance(min_z, str):
-        return float(min_z), float(min_z)
-    if min_z is None or scale is None:
-        return None, None
-    return MIN_Z if span is not None and n_domains is None else None, MIN_Z
 
 
 def _warn_of_missing_domains(called: dict[Region, Nesting], skipped: list[str]) -> None:
@@ -250,56 +183,6 @@ def _warn_of_missing_domains(called: dict[Region, Nesting], skipped: list[str]) 
     flat = [region.name for region, each in called.items() if not len(each.levels[0].first)]
     if flat := [name for name in flat if name not in shallow]:
         log.warning("The map shows no domains in %s.", listing(flat))
-
-
-def _plan(
-    bins: AnnData,
-    region: Region,
-    objective: Objective,
-    *,
-    levels: int,
-    n_domains: int | None,
-    max_domains: int | None,
-    scale: int | None,
-    max_size: int | str | None,
-    min_z: tuple[float | None, float | None],
-) -> tuple[Settings, int]:
-    """Resolve the options for one region. Also return how many diagonals to use."""
-    size = _bins.bin_size(bins, region)
-    placed, held = _bins.is_placed(bins), _bins.max_distance(bins)
-    length, count = region.stop - region.first, n_domains or max_domains
-    if n_domains is not None and n_domains <= length:
-        check_table(length, n_domains)
-
-    if max_size == "auto":
-        longest = max(MAX_SIZE, MAX_SIZE_BINS * size) if placed else scale
-        if longest is not None and count is not None:
-            longest = max(longest, 3 * length * size // count)
-        if held is not None:
-            longest = min(longest or held, held)
-    else:
-        longest = None if max_size is None else base_pairs(max_size, "max_size", minimum=2 * size)
-        if held is not None and (longest is None or longest > held):
-            raise ValueError(
-                f"max_size={max_size} needs contacts that this table, read with "
-                f"max_distance={held:,}, does not hold. Lower it, or read the map again."
-            )
-
-    gap = (
-        math.inf if placed and scale is None else max(LONG_GAP * (scale or 0) / size, LONG_GAP_BINS)
-    )
-    gap = min(gap, max(ALWAYS_LONG_GAP / size, 3))
-    settings = Settings(
-        objective,
-        levels,
-        scale=None if scale is None else scale / size,
-        max_size=longest,
-        long_gap=math.ceil(gap),
-        min_z=min_z,
-        n_domains=None if count is None else int(count),
-        at_most=max_domains is not None,
-    )
-    return settings, length if longest is None else min(length, longest // size)
 
 
 def _call_regions(

@@ -7,7 +7,7 @@ from anndata import AnnData
 from sc_topo._genome.bins import regions
 from sc_topo._genome.tracks import Track, track_on_bins
 from sc_topo._slots import check_count
-from sc_topo.core.compartments.caller import standardise
+from sc_topo.core.compartments.track import standardise
 
 MAX_FLANK = 10_000
 

@@ -11,10 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 from numpy.typing import ArrayLike
 
-from sc_topo._genome.bands import Bands
+from sc_topo._genome.bands import Bands, main_bin_size
 from sc_topo._genome.bins import (
     Region,
-    bin_size,
     chromosomes,
     is_placed,
     max_distance,
@@ -95,7 +94,7 @@ def pileup(
     """
     found, bands = regions(bins), Bands(bins, balance)
     kind, intervals = _intervals(bins, sites, kind, level)
-    size = bin_size(bins, max(found, key=lambda region: region.stop - region.first))
+    size = main_bin_size(bins, found)
     if flank is None:
         reach = max(round(FLANK * bands.scale(found).length / size), MIN_FLANK_BINS)
     else:
@@ -115,11 +114,11 @@ def pileup(
             "with larger bins, or lower flank."
         )
     diagonals = min(widest, (max_distance(bins) or widest * size) // size)
-    ratios, weights = sum(
-        pileup_sums(bands.of(region, diagonals), firsts, stops, side)
-        for region, (firsts, stops) in windows.items()
-        if len(firsts)
-    )
+    sums = np.zeros((2, side, side))
+    for region, (firsts, stops) in windows.items():
+        if len(firsts):
+            sums += pileup_sums(bands.of(region, diagonals), firsts, stops, side)
+    ratios, weights = sums
     if not ratios.any():
         raise ValueError(f"There are no contacts around these {kind}.")
     with np.errstate(divide="ignore", invalid="ignore"):

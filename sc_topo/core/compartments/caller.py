@@ -85,7 +85,7 @@ def call_compartments(
     width = dense_width(upper)
     residual = Residual.of(upper, width, background, unit)
     chain = _best_chain(upper, width, residual, unit)
-    mean_degree = 2 * background.observed.sum() / unmasked.sum()
+    mean_degree = float(2 * background.observed.sum() / unmasked.sum())
     well_covered = mean_degree * unit_length / bin_size >= WELL_COVERED
     guide = np.zeros(n) if track is None else standardise(track, unmasked)
     is_guided = guide.any() and not well_covered
