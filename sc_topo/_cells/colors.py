@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._cells.tree import obs_column
+from sc_topo._cells.tree import obs_column, uns_entry
 from sc_topo.core.types import Floats
 
 #: Matplotlib's first ten, which scanpy uses too.
@@ -75,7 +75,7 @@ def default_colors(count: int) -> list[str]:
 def stored_colors(adata: AnnData, column: str) -> dict[Any, str]:
     """Return each label's colour from `uns`, where scanpy keeps them too, or else the default."""
     labels = pd.Categorical(obs_column(adata, column)).categories
-    stored = list(adata.uns.get(f"{column}_colors", ()))
+    stored = list(uns_entry(adata, f"{column}_colors"))
     colors = map(_as_hex, stored) if len(stored) >= len(labels) else default_colors(len(labels))
     return dict(zip(labels, colors, strict=False))
 

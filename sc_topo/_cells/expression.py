@@ -7,6 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from sc_topo._cells.blocks import is_in_memory
 from sc_topo._cells.clusters import Clusters, sample_cells
 from sc_topo._cells.embedding import in_memory
 from sc_topo._cells.preprocess import gene_columns
@@ -61,11 +62,6 @@ class Expression(NamedTuple):
         return values
 
 
-def is_in_memory(matrix: Any) -> bool:
-    """Return whether a matrix is neither on disk nor in Dask."""
-    return isinstance(matrix, np.ndarray | pd.DataFrame) or sparse.issparse(matrix)
-
-
 def read_rows(matrix: Any, rows: Ints, columns: Ints | None = None) -> Any:
     """Return part of a matrix that may lie on disk or in Dask, as a numpy array or a CSR matrix."""
     if is_in_memory(matrix):
@@ -87,6 +83,11 @@ def modalities(adata: AnnData) -> list[str | None]:
     return sorted(getattr(adata, "mod", [None]), key=lambda name: str(name).lower() != "rna")
 
 
+def modality_rows(mdata: AnnData, modality: str) -> Ints:
+    """Return each cell's row in one modality of a MuData, or -1 if it has none."""
+    return np.ravel(mdata.obsmap[modality]).astype(np.int64) - 1
+
+
 def find_expression(
     adata: AnnData,
     layer: str | None,
@@ -102,7 +103,7 @@ def find_expression(
             f"{listing(filter(None, known)) or 'no modalities'}."
         )
     if (modality := modality or known[0]) is not None:
-        adata, rows = adata.mod[modality], np.ravel(adata.obsmap[modality]).astype(np.int64) - 1
+        adata, rows = adata.mod[modality], modality_rows(adata, modality)
     use_raw = adata.raw is not None and layer is None if use_raw is None else use_raw
     if use_raw and (adata.raw is None or layer is not None):
         raise ValueError("use_raw=True needs adata.raw, and no layer.")

@@ -12,6 +12,7 @@ from sc_topo._cells.clusters import Clusters
 from sc_topo._cells.expression import Expression, find_expression
 from sc_topo._cells.node_results import TOLERANCE, find_nodes
 from sc_topo._cells.preprocess import holds_counts
+from sc_topo._cells.tree import uns_entry
 from sc_topo._logging import log, progress
 from sc_topo.core.types import Bools, Ints
 
@@ -166,11 +167,11 @@ def current_markers(adata: AnnData, key: str, clusters: Clusters) -> pd.DataFram
     Stored rows are used while both sides of their split keep their cells. Other splits are ranked
     now, with the stored options.
     """
-    if "table" not in (entry := adata.uns.get(f"{key}_markers", {})):
+    if "table" not in (entry := uns_entry(adata, f"{key}_markers")):
         return None
     table, recorded = entry["table"], entry["params"]
     if "n_other" not in table:  # as stored by 0.2.0, whose nodes were all branches
-        sizes = np.asarray(adata.uns[key]["sizes"])
+        sizes = uns_entry(adata, key)["sizes"]
         table = table.assign(n_other=sizes[table["node"]] - table["n_cells"])
     table, rule = table.reindex(columns=list(COLUMNS)), (recorded.get("groupby", key), "markers")
     node = find_nodes(clusters, table["node"], table["n_cells"] + table["n_other"], *rule)

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._cells.clusters import Clusters
+from sc_topo._cells.tree import uns_entry
 from sc_topo.core.cells.tree import depths
 from sc_topo.core.types import Ints
 
@@ -45,7 +46,7 @@ def read_node_result(
 
     A node that is new, or whose cells have changed, has missing values.
     """
-    if "table" not in (entry := adata.uns.get(f"{key}_{name}", {})):
+    if "table" not in (entry := uns_entry(adata, f"{key}_{name}")):
         return None
     table = entry["table"]
     if not TOLERANCE[name] and table["n_cells"].max() != clusters.sizes[-1]:
@@ -83,7 +84,7 @@ def renumbered_results(
     """
     kept, outdated, lookup = {}, [], np.append(new_numbers, -1)
     for name, tolerance in TOLERANCE.items():
-        entry = adata.uns.get(slot := f"{key}_{name}", {})
+        entry = uns_entry(adata, slot := f"{key}_{name}")
         if not tolerance or "table" not in entry:
             outdated.append(slot)
             continue

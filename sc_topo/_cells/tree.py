@@ -138,13 +138,26 @@ def obs_column(adata: AnnData, name: str) -> pd.Series:
     return column if isinstance(column, pd.Series) else adata.obs[[name]].to_memory()[name]
 
 
+def uns_entry(adata: AnnData, name: str) -> Any:
+    """Return `uns[name]`, or an empty dictionary, and read it if it lies on disk."""
+    return _read(adata.uns.get(name, {}))
+
+
+def _read(value: Any) -> Any:
+    if hasattr(value, "to_memory"):  # a table
+        return value.to_memory()
+    if isinstance(value, Mapping):
+        return {name: _read(item) for name, item in value.items()}
+    return value.compute() if hasattr(value, "compute") else value
+
+
 def load_tree(adata: AnnData, key: str) -> CellTree:
     """Read the tree under `key`, pruned to the cells that `adata` still has."""
     if not holds_tree(adata, key):
         raise KeyError(
             f"adata.uns has no hierarchy under {key!r}. Run st.tl.tec_u, or pass its key."
         )
-    stored = adata.uns[key]
+    stored = uns_entry(adata, key)
     if stored["format"] > FORMAT_VERSION:
         raise ValueError(f"uns[{key!r}] was written by a newer sc_topo. Upgrade scanpy-topo.")
     whole = Hierarchy(

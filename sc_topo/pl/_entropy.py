@@ -4,7 +4,7 @@ import numpy as np
 from anndata import AnnData
 from matplotlib.axes import Axes
 
-from sc_topo._cells.tree import load_tree
+from sc_topo._cells.tree import load_tree, obs_column, uns_entry
 from sc_topo._slots import level_columns
 from sc_topo.pl._figure import finish, fit, new_axes, plain_log_ticks
 
@@ -20,7 +20,8 @@ def entropy(
 ) -> Axes | None:
     """Draw the entropy of the cut into K clusters against K, and mark the levels.
 
-    Auto mode also weighs each split's support, so its choice need not be the lowest point.
+    Auto mode also weighs each split's support, so its choice need not be the lowest point. The
+    curve is that of the cells that were clustered, and does not change when some are dropped.
 
     Parameters
     ----------
@@ -32,18 +33,23 @@ def entropy(
         The axes to draw on.
     show
         Show the figure; if not, the axes are returned.
+
+    Examples
+    --------
+    >>> adata = sc.datasets.pbmc68k_reduced()
+    >>> st.tl.tec_u(adata)
+    >>> ax = st.pl.entropy(adata, show=False)
     """
-    tree = load_tree(adata, key)
-    curve, chosen = np.asarray(adata.uns[key]["entropy"]), tree.hierarchy.auto_clusters
-    counts = np.array(
-        [adata.obs[c][tree.clubs >= 0].nunique() for c in level_columns(adata, key)], int
-    )
+    tree, stored = load_tree(adata, key), uns_entry(adata, key)
+    curve, chosen = np.asarray(stored["entropy"]), int(stored["auto_clusters"])
+    columns = (obs_column(adata, column) for column in level_columns(adata, key))
+    counts = np.array([column[tree.clubs >= 0].nunique() for column in columns], int)
     counts = counts[counts <= len(curve)]
     is_new, ax = ax is None, ax or new_axes(3.8, 2.7)
     ax.plot(np.arange(1, len(curve) + 1), curve, color="0.3")
     ax.plot(counts, curve[counts - 1], "o", color="C0", label="levels")
     ax.axvline(chosen, color="C1", linestyle="--", label=f"auto mode: {chosen}")
-    ax.set(xscale="log", xlabel="clusters", ylabel=NAMES[adata.uns[key]["params"]["objective"]])
+    ax.set(xscale="log", xlabel="clusters", ylabel=NAMES[stored["params"]["objective"]])
     plain_log_ticks(ax.xaxis)
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False)

@@ -17,6 +17,7 @@ from sc_topo._cells.tree import (
     names_to_uns,
     obs_column,
     stored_names,
+    uns_entry,
 )
 from sc_topo._slots import copy_of, level_columns, write_slots
 from sc_topo.core.cells.tree import cluster_nodes, mixed_splits
@@ -69,8 +70,9 @@ def name(
     'Blood'
     """
     tree, clusters = load_clusters(adata, key, groupby)
+    entry = uns_entry(adata, key)
     if isinstance(names, str | PathLike):
-        of_labels, of_nodes = _read_names(names, tree, clusters, adata.uns[key]["sizes"])
+        of_labels, of_nodes = _read_names(names, tree, clusters, entry["sizes"])
     else:
         of_labels, of_nodes = _resolve(names, clusters)
     columns = {clusters.column: renamed(adata, clusters.column, of_labels)}
@@ -82,11 +84,11 @@ def name(
     tree = tree._replace(names={n: t for n, t in {**tree.names, **of_nodes}.items() if t})
     columns = _follow(adata, key, tree, given) | (columns if of_labels else {})
     unnamed = {node for node, text in of_nodes.items() if text is None}
-    before, image = stored_names(adata.uns[key]), tree.from_stored
+    before, image = stored_names(entry), tree.from_stored
     stored = {number: text for number, text in before.items() if image[number] not in unnamed}
     stored |= dict(zip(tree.numbers[list(given)].tolist(), given.values(), strict=True))
 
-    entry = {k: v for k, v in adata.uns[key].items() if k not in ("named_nodes", "names")}
+    entry = {k: v for k, v in entry.items() if k not in ("named_nodes", "names")}
     uns = {f"{column}_colors": colors for column, (_, colors) in columns.items()}
     obs = {column: labels for column, (labels, _) in columns.items()}
     adata = copy_of(adata) if copy else adata

@@ -15,7 +15,7 @@ from sc_topo._cells.levels import Level, level_slots
 from sc_topo._cells.lineage import given_embedding, integration_axes, own_components, without
 from sc_topo._cells.node_results import renumbered_results
 from sc_topo._cells.relabel import divided
-from sc_topo._cells.tree import CellTree, distinct, load_tree, obs_column
+from sc_topo._cells.tree import CellTree, distinct, load_tree, obs_column, uns_entry
 from sc_topo._logging import log
 from sc_topo._slots import check_count, copy_of, level_columns, write_slots
 from sc_topo.core.cells.graph import part_means
@@ -100,7 +100,7 @@ def refine(
     inside, stem = _chosen_cells(found, clusters)
     if len(cells := np.flatnonzero(inside)) < FEWEST_CELLS:
         raise ValueError(f"{stem!r} has {len(cells)} cells, and refining needs {FEWEST_CELLS}.")
-    recorded = adata.uns[key]["params"]
+    recorded = uns_entry(adata, key)["params"]
     nuisance = None
     if batch_key is not None:
         nuisance = pd.get_dummies(obs_column(adata, batch_key).iloc[cells].astype(str)).to_numpy()
@@ -130,8 +130,12 @@ def refine(
     if (name := f"{key}_confidence") in adata.obs:
         obs[name] = obs_column(adata, name).to_numpy(copy=True)
         obs[name][cells] = part.obs["tec_u_confidence"]
-    refined = [*map(str, recorded.get("refined", ())), stem]
-    uns[key] = {"params": {**recorded, "refined": refined}, **new.to_uns()}
+    # New clubs come after the old ones, so one count tells them apart.
+    limit = recorded.get("unrefined_clubs", np.inf)
+    unrefined = np.flatnonzero(tree.numbers[: tree.hierarchy.n_clubs] < limit)
+    recorded["unrefined_clubs"] = int(np.isin(unrefined, tree.clubs[~inside], kind="table").sum())
+    recorded["refined"] = [*map(str, recorded.get("refined", ())), stem]
+    uns[key] = {"params": recorded, **new.to_uns()}
     kept, outdated = renumbered_results(adata, key, np.append(from_old, -1)[tree.from_stored])
     adata = copy_of(adata) if copy else adata
     write_slots(adata, obs=obs, uns=uns | kept, stale=[*levels, *outdated])

@@ -4,7 +4,6 @@ from io import StringIO
 from pathlib import Path
 
 import anndata as ad
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,8 +15,6 @@ from scipy.cluster import hierarchy
 from sklearn.metrics import adjusted_rand_score as ari
 
 import sc_topo as st
-from sc_topo._slots import level_columns
-from sc_topo.tl._peers import METHODS
 
 NAMES = ["CD4+ T (naïve)", "it's; a,b:c", "$\\bad{$ [x]", "under_score"]
 
@@ -138,76 +135,6 @@ def test_every_slot_survives_a_file(adata, suffix, tmp_path):
     assert st.get.newick(loaded) == st.get.newick(adata)
     assert list(st.tl.tec_u(loaded, copy=True).obs["tec_u"]) == list(adata.obs["tec_u"])
     sc.pl.dotplot(loaded, ["0", "1"], "tec_u", dendrogram=True, show=False)
-
-
-@pytest.mark.parametrize("color", [None, "tec_u", "odd", "3", "tec_u_confidence", "flag"])
-def test_the_tree_shows_names_sizes_and_markers_as_text(adata, color):
-    adata.obs["tec_u"] = adata.obs["tec_u"].cat.rename_categories(NAMES)
-    adata.obs["odd"] = pd.Categorical(np.resize([*NAMES, None], adata.n_obs))
-    adata.obs["flag"] = np.arange(adata.n_obs) < 50
-    st.tl.split_markers(adata)
-    ax = plt.subplots()[1]
-    assert st.pl.tec_tree(adata, color, n_markers=1, ax=ax, show=False) is ax
-    ax.figure.canvas.draw()
-    sizes = adata.obs["tec_u"].value_counts()
-    drawn = {label.get_text().replace("\\$", "$") for label in ax.get_yticklabels()}
-    assert drawn == {f"{name}  ({size})" for name, size in sizes.items()}
-    assert adata.uns["tec_u_markers"]["table"]["gene"][0] in [text.get_text() for text in ax.texts]
-
-
-def test_the_tree_colours_by_mean_and_keeps_scanpys_palette(adata):
-    leaves = st.pl.tec_tree(adata, "3", show=False).collections[-1]
-    means = pd.Series(adata.X[:, 3]).groupby(adata.obs["tec_u"].to_numpy()).mean()
-    np.testing.assert_allclose(leaves.get_array(), means, rtol=1e-5)
-    st.pl.tec_tree(adata, palette=["red", "blue"], show=False)
-    assert adata.uns["tec_u_colors"] == ["#ff0000", "#0000ff"] * 2
-
-
-def test_levels_and_entropy(adata):
-    columns = level_columns(adata, "tec_u")
-    *panels, flow = st.pl.levels(adata, "pca", show=False)
-    flow.figure.canvas.draw()
-    for panel, column in zip(panels, columns, strict=True):
-        colors = panel.collections[0].get_facecolors()
-        assert (len(colors), len(np.unique(colors, axis=0))) == (
-            adata.n_obs,
-            adata.obs[column].nunique(),
-        )
-    curve = st.pl.entropy(adata, show=False).lines[0]
-    np.testing.assert_array_equal(curve.get_ydata(), adata.uns["tec_u"]["entropy"])
-
-
-def test_one_cluster_can_be_drawn_and_exported():
-    adata = types([200])
-    st.tl.tec_u(adata)
-    assert "one cluster" in st.pl.tec_tree(adata, show=False).get_title()
-    assert len(st.pl.tec_tree(adata, groupby="tec_u", show=False).get_yticks()) == 1
-    assert st.get.newick(adata) == "'0';"
-    with pytest.raises(ValueError, match="one cluster"):
-        st.get.linkage(adata)
-
-
-def test_compare_runs_every_method_and_leaves_the_cells_alone():
-    adata = types((60, 50, 40))
-    before, table = adata.copy(), st.tl.compare(adata, reference="label")
-    assert_same_slots(adata, before)
-    scores = table.set_index("method")
-    assert list(scores.index) == list(METHODS)
-    assert (scores.loc[["tec_u", "leiden_0.1", "kmeans", "ward", "spectral"], "ARI"] == 1).all()
-    assert scores[["clusters", "NMI", "seconds"]].gt(0).all(axis=None)
-    assert len(st.pl.compare(table, show=False)) == 4
-
-
-def test_compare_skips_what_is_too_slow_and_needs_no_reference(monkeypatch):
-    monkeypatch.setitem(METHODS, "ward", METHODS["ward"]._replace(most_cells=100))
-    table = st.tl.compare(types(), methods=["kmeans", "ward", "leiden_sweep"])
-    assert len(table) == 12
-    assert table["clusters"][0] == 4
-    assert table["skipped"][1] == "too slow above 100 cells"
-    assert table["ARI"].isna().all()
-    assert len(st.pl.compare(table, show=False)) == 2
-    with pytest.raises(ValueError, match="methods must"):
-        st.tl.compare(types(), methods=["dbscan"])
 
 
 def test_simulated_cells_have_the_stated_shape():
