@@ -15,6 +15,8 @@ def compare(
 ) -> list[Axes] | None:
     """Draw each method's ARI, NMI, clusters and seconds, best ARI first, with TEC-U in colour.
 
+    A line on a bar of ARI spans one standard deviation over the seeds to either side.
+
     Parameters
     ----------
     table
@@ -23,13 +25,19 @@ def compare(
         Axes whose space the panels fill.
     show
         Show the figure; if not, the axes of the panels are returned.
+
+    Examples
+    --------
+    >>> adata = sc.datasets.pbmc68k_reduced()
+    >>> table = st.tl.compare(adata, reference="bulk_labels", methods=["tec_u", "leiden"])
+    >>> panels = st.pl.compare(table, show=False)
     """
     if missing := [
         name for name in ("method", *FORMATS) if name not in getattr(table, "columns", ())
     ]:
         raise KeyError(f"The table has no columns {missing}. Pass the result of st.tl.compare.")
     table = table.sort_values("ARI", ascending=False, kind="stable")
-    shown = [name for name in FORMATS if table[name].notna().any()] or ["seconds"]
+    shown = [name for name in FORMATS if table[name].notna().any()] or ["clusters"]
     if ax is None:
         size = 1.8 + 1.9 * len(shown), 0.8 + 0.24 * len(table)
         ax = plt.subplots(figsize=size, layout="constrained")[1]
@@ -40,7 +48,9 @@ def compare(
     for number, name in enumerate(shown):
         panel = ax.inset_axes((number / len(shown), 0, 0.94 / len(shown), 1))
         values = table[name].to_numpy(float, na_value=np.nan)
-        bars = panel.barh(rows, values, color=colors, log=name in ("clusters", "seconds"))
+        spread = table["ARI_std"].fillna(0) if name == "ARI" and "ARI_std" in table else None
+        is_log = name in ("clusters", "seconds")
+        bars = panel.barh(rows, values, xerr=spread, color=colors, log=is_log, error_kw={"lw": 0.8})
         texts = ["" if np.isnan(value) else FORMATS[name].format(value) for value in values]
         panel.bar_label(bars, texts, padding=2, fontsize=7)
         panel.margins(x=0.3)

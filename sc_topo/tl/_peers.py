@@ -38,6 +38,7 @@ class Method(NamedTuple):
     run: Callable[[Task], Any]
     most_cells: float = float("inf")  #: past which it takes minutes, or gigabytes
     takes: Literal["graph", "embedding"] = "graph"
+    is_random: bool = True
 
 
 def run_tec_u(task: Task, *, predefined: bool = False, **options: Any) -> Any:
@@ -106,11 +107,11 @@ METHODS = {
     **SWEEP,
     "louvain": Method(partial(_igraph, name="multilevel")),
     "infomap": Method(partial(_igraph, name="infomap", weights="edge_weights"), 20_000),
-    "walktrap": Method(partial(_igraph, name="walktrap"), 15_000),
+    "walktrap": Method(partial(_igraph, name="walktrap"), 15_000, is_random=False),
     "label_propagation": Method(partial(_igraph, name="label_propagation"), 200_000),
     "kmeans": Method(_kmeans, takes="embedding"),
-    "ward": Method(_ward, 20_000, "embedding"),
-    "birch": Method(_birch, 20_000, "embedding"),
+    "ward": Method(_ward, 20_000, "embedding", is_random=False),
+    "birch": Method(_birch, 20_000, "embedding", is_random=False),
     "affinity_propagation": Method(_affinity_propagation, 4_000, "embedding"),
     "spectral": Method(_spectral, 20_000),
 }
