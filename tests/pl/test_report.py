@@ -82,8 +82,6 @@ def test_a_lazy_object_gives_the_same_page(tmp_path):
     adata = study()
     adata.write_zarr(tmp_path / "cells.zarr")
     lazy = ad.experimental.read_lazy(tmp_path / "cells.zarr")
-    lazy.uns = adata.uns
-    st.tl.abundance(lazy, "sample", "state")
     assert data_of(lazy, tmp_path) == data_of(adata, tmp_path)
 
 
