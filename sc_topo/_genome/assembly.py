@@ -1,5 +1,7 @@
 """Telling from the chromosomes' lengths that a track is not of the map's assembly."""
 
+from collections.abc import Mapping
+
 from anndata import AnnData
 
 from sc_topo._genome.bins import Region, chromosomes, contact_matrix, stated_lengths
@@ -27,6 +29,14 @@ def other_assembly(chrom: str, end: int, length: int, remedy: str = "") -> Value
         f"The track's {chrom} ends at {end:,}, but the map's at {length:,}. "
         f"Use a track from the map's assembly{remedy}."
     )
+
+
+def check_lengths(bins: AnnData, stated: Mapping[str, int]) -> None:
+    """Refuse a track whose file gives the chromosomes other lengths than the map's."""
+    lengths = true_lengths(bins)
+    for chrom, name in match_chroms(lengths, stated).items():
+        if abs(stated[name] - lengths[chrom]) > 1 and not _round(stated[name]):
+            raise other_assembly(chrom, stated[name], lengths[chrom])
 
 
 def check_assembly(bins: AnnData, track: Intervals) -> None:

@@ -168,18 +168,6 @@ def stated_lengths(bins: AnnData) -> dict[str, int]:
     return {} if sizes is None else dict(zip(sizes["chrom"], sizes["length"], strict=True))
 
 
-def chromosome_ends(bins: AnnData) -> dict[str, int]:
-    """Return each chromosome's length if the map's file gave it, else where its last bin ends."""
-    found, lengths = chromosomes(bins), stated_lengths(bins)
-    start, end = bins.obs["start"].to_numpy(), bins.obs["end"].to_numpy()
-    ends = {}
-    for each in found:
-        length, last = lengths.get(each.chrom, 0), each.stop - 1
-        # A stated length outlives a change of coordinates, and then describes nothing.
-        ends[each.chrom] = int(length if length > start[last] else end[last])
-    return ends
-
-
 def require_far_contacts(bins: AnnData, purpose: str) -> None:
     """Refuse a table that holds only a band. `purpose` starts the message."""
     if (limit := max_distance(bins)) is not None:

@@ -9,6 +9,7 @@ from anndata import AnnData
 from sc_topo._genome.assembly import other_assembly, true_lengths
 from sc_topo._genome.bins import chromosomes
 from sc_topo._io.errors import naming
+from sc_topo._io.names import kind_of
 from sc_topo._logging import listing
 from sc_topo.core.chroms import chrom_key
 from sc_topo.core.types import Floats
@@ -16,7 +17,7 @@ from sc_topo.core.types import Floats
 
 def is_fasta(path: Path) -> bool:
     """Return whether a file is named like FASTA, compressed or not."""
-    return any(suffix.lower() in (".fa", ".fasta", ".fna") for suffix in path.suffixes)
+    return kind_of(path) in (".fa", ".fasta", ".fna")
 
 
 def gc_content(bins: AnnData, path: Path) -> Floats:

@@ -59,7 +59,10 @@ def _add(total: LoadedMap, other: LoadedMap) -> LoadedMap:
     contacts.data = contacts.data.astype(storage_dtype(contacts.data), copy=False)
     limits = [each.facts.get("max_distance") for each in (total, other)]
     facts = {**total.facts, "max_distance": min(filter(None, limits), default=None)}
-    return LoadedMap(bins, contacts, lengths or None, facts)
+    last = dict(total.last_contacts or {})
+    for name, position in (other.last_contacts or {}).items():
+        last[spelling.get(name, name)] = max(position, last.get(spelling.get(name, name), 0))
+    return LoadedMap(bins, contacts, lengths or None, facts, last)
 
 
 def _require_one_assembly(own: str | None, first: str | None) -> None:

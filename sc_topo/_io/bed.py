@@ -1,40 +1,104 @@
-"""BED and bedGraph files."""
+"""Reading BED and bedGraph files, and tables like them."""
 
 import os
-import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from sc_topo._io.atomic import atomic_path
-from sc_topo._io.text import Layout, read_all
+from sc_topo._io.errors import naming
+from sc_topo._io.text import Block, Table, kind, open_table
 from sc_topo._logging import listing
 from sc_topo.core.intervals import Intervals
+
+Lengths: TypeAlias = str | os.PathLike[str] | Mapping[str, int]
 
 _COORDINATES = (
     ("chrom", "chr", "chromosome", "seqnames", "seqname", "contig"),
     ("start", "chromstart", "begin"),
     ("end", "chromend", "stop"),
 )
-_NOT_VALUES = ("width", "length", "index", "")
-_BREAKS = re.compile(r"[\t\r\n]")
+#: Numbers that are no track. Balancing weights are low where coverage is high, as in A.
+_NOT_VALUES = ("width", "length", "index", "", "weight", "kr", "vc", "vc_sqrt", "scale")
 
 
-def coordinate_columns(layout: Layout) -> list[int]:
-    """Return the columns of a BED-like file that hold chrom, start and end."""
-    if not layout.sample:
+def read_bed(path: Path, column: str = "") -> Intervals:
+    """Return a file's intervals, with the values of `column`: its name, or its number from 0."""
+    table = open_table(path)
+    names, place, others = _columns(table)
+    numeric = [index for index in others if table.numeric[index]]
+    if column:
+        numbers = [str(index) for index in range(table.width)]
+        found = [each.index(column.lower()) for each in (names, numbers) if column.lower() in each]
+        if not found or found[0] in place:
+            known = listing(table.header[i] if table.header else i for i in others) or "none"
+            raise ValueError(f"There is no column {column} of values. The file has {known}.")
+        return _read(table, place, found[:1])
+    if _named_coordinates(names):
+        return _read(table, place, _named_value(names, numeric))
+    # BED's fourth column is a name, and bedGraph's a value.
+    fourth = [kind(field) for index in others[:1] for field in table.columns[index]]
+    is_graph = 4 * fourth.count(1) > fourth.count(-1) and numeric[-1:] in ([], others[:1])
+    is_empty = len(others) == 1 and not any(fourth) and "." not in table.columns[others[0]]
+    return _read(table, place, others[:1] if is_graph or is_empty else [])
+
+
+def read_bin_ids(source: Any) -> Intervals:
+    """Return the bins of HiC-Pro's BED file or table, sorted, with their ids as values."""
+    if isinstance(source, pd.DataFrame):
+        names = ["chrom", "start", "end", "value"][: source.shape[1]]
+        bins = intervals_of(source.iloc[:, :4].set_axis(names, axis=1), "value")
+    else:
+        with naming(path := Path(source).expanduser()):
+            _, place, others = _columns(table := open_table(path))
+            bins = _read(table, place, others[:1])
+    if bins.value is None or (bins.value % 1 != 0).any():
+        raise ValueError("bins needs four columns: chrom, start, end and a whole number as id.")
+    rows = np.unique([bins.value, bins.codes, bins.start], return_index=True, axis=1)[1]
+    if (np.diff(bins.value[rows]) == 0).any():
+        raise ValueError("The table of bins gives one id to two bins.")
+    return replace(bins[rows], value=bins.value[rows].astype(np.int64))
+
+
+def read_lengths(source: Lengths) -> dict[str, int]:
+    """Return the chromosomes' lengths, from a mapping or a file such as `hg38.chrom.sizes`."""
+    if not isinstance(source, str | os.PathLike):
+        return {str(name): int(length) for name, length in dict(source).items()}
+    with naming(path := Path(source).expanduser()):
+        table = open_table(path)
+        if not table.sample or len(present := table.without_row_names()) < 2:
+            raise ValueError("Expected rows of a chromosome's name and its length.")
+        rows = _read(table, [present[0], present[1], present[1]], [])
+    return {rows.names[code]: int(end) for code, end in zip(rows.codes, rows.end, strict=True)}
+
+
+def _columns(table: Table) -> tuple[list[str], list[int], list[int]]:
+    """Return the columns' names, which of them hold chrom, start and end, and the others."""
+    if not table.sample:
         raise ValueError("There are no intervals. Expected rows of chrom, start and end.")
-    columns = _named_coordinates(layout.names()) or layout.data_columns()[:3]
-    if len(columns) < 3 or not all(map(layout.is_numeric, columns[1:])):
+    names, present = [name.lower() for name in table.header], table.without_row_names()
+    place = _named_coordinates(names) or present[:3]
+    if len(place) < 3 or not all(table.numeric[index] for index in place[1:]):
         raise ValueError(
-            f"Expected rows of chrom, start and end; found {layout.sample[0][:5]}. "
+            f"Expected rows of chrom, start and end; found {table.sample[0][:5]}. "
             "Positions are plain numbers, with no thousands separator."
         )
-    return columns
+    return names, place, [index for index in present if index not in place]
+
+
+def _read(table: Table, place: list[int], value: list[int]) -> Intervals:
+    def parse(block: Block) -> tuple[Any, ...]:
+        return *block.names(place[0]), *map(block.positions, place[1:]), *map(block.numbers, value)
+
+    code_of: dict[str, int] = {}
+    parts = [
+        (np.array([code_of.setdefault(n, len(code_of)) for n in names], int)[codes], *numbers)
+        for names, codes, *numbers in table.read(parse)
+    ]
+    return Intervals(list(code_of), *map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _named_coordinates(names: list[str]) -> list[int] | None:
@@ -45,11 +109,13 @@ def _named_coordinates(names: list[str]) -> list[int] | None:
 def _named_value(names: list[str], numeric: list[int], value: str = "value") -> list[int]:
     if value in names:
         return [names.index(value)]
-    candidates = [index for index in numeric if names[index] not in _NOT_VALUES]
+    others = (*_NOT_VALUES, "score" if "strand" in names else "")  # as in a BED file of genes
+    candidates = [index for index in numeric if names[index] not in others]
     return candidates if len(candidates) == 1 else []
 
 
 def intervals_of(frame: pd.DataFrame, value: str) -> Intervals:
+    """Return a table's intervals, with the column `value` or else its only other numbers."""
     names = [str(name).lower().lstrip("#") for name in frame.columns.tolist()]
     columns = _named_coordinates(names)
     if columns is None:
@@ -66,37 +132,3 @@ def intervals_of(frame: pd.DataFrame, value: str) -> Intervals:
     if (codes < 0).any() or (left != start).any() or (right != end).any():
         raise ValueError("Every row of a track needs a chrom, and whole numbers as start and end.")
     return Intervals([str(name) for name in spelt], codes, left, right, *values)
-
-
-def read_bed(layout: Layout) -> Intervals:
-    columns, names = coordinate_columns(layout), layout.names()
-    others = [index for index in layout.data_columns() if index not in columns]
-    numeric = [index for index in others if layout.is_numeric(index)]
-    if _named_coordinates(names):
-        columns += _named_value(names, numeric)
-    elif len(others) == 1 or (numeric == others[:1] and numeric and layout.column(numeric[0])):
-        columns += numeric
-    chrom, *numbers = read_all(layout, dict(zip(columns, (str, int, int, float), strict=False)))
-    return Intervals(chrom.names, chrom.codes, *numbers)
-
-
-def write_rows(
-    path: str | os.PathLike[str], columns: list[Any], header: Sequence[str] = ()
-) -> None:
-    """Write columns between tabs. Arrow formats numbers ten times faster than pandas."""
-    fields = [each if isinstance(each, str) else _as_text(each) for each in columns]
-    lines = pc.binary_join_element_wise(
-        *fields, "\t", null_handling="replace", null_replacement="NA"
-    )
-    text = ["#" + "\t".join(header)] if header else []
-    with atomic_path(path) as scratch, pa.output_stream(scratch) as file:
-        file.write("\n".join([*text, *lines.to_pylist(), ""]).encode())
-
-
-def _as_text(column: Any) -> pa.Array:
-    if column.dtype.kind in "iuf":
-        return pa.array(column, from_pandas=True).cast(pa.string())
-    codes, names = pd.factorize(column)
-    # A tab or line break in a name would start another field or row.
-    safe = [_BREAKS.sub(lambda match: f"%{ord(match[0]):02X}", str(name)) for name in names]
-    return pa.array(safe, pa.string()).take(pa.array(codes, mask=codes < 0))

@@ -4,6 +4,7 @@ The tables are read with h5py, by the published schema. That skips the `bin1_id`
 the index implies, and the listing of every cell that cooler does on opening an .scool.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,10 +15,9 @@ from typing import Any
 import h5py
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from sc_topo._io.atomic import atomic_path
-from sc_topo._io.hdf5 import read_rows
+from sc_topo._io.hdf5 import writing_hdf5
 from sc_topo._io.stored import (
     CHUNK,
     DIVISIVE,
@@ -29,12 +29,13 @@ from sc_topo._io.stored import (
 )
 from sc_topo._logging import listing, progress
 from sc_topo.core.intervals import Intervals
-from sc_topo.core.symmetry import symmetric
+from sc_topo.core.symmetry import cis_triangle
 from sc_topo.core.types import Floats, Ints
 
 _TABLES = ("chroms", "bins", "pixels", "indexes")
 #: The key in a cooler's metadata under which we note that it holds only a band.
 _BAND = "sc_topo_max_distance"
+_PACKING = {"compression": "gzip", "compression_opts": 1, "shuffle": True}
 
 
 def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
@@ -42,9 +43,12 @@ def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
     if uri not in file:
         raise ValueError(f"There is no group {uri}. The file has {listing(_coolers(file))}.")
     group = file[uri]
-    if "resolutions" in group:
-        sizes = map(int, group["resolutions"])
-        group = group["resolutions"][str(choose_resolution(sizes, options.resolution))]
+    if "pixels" not in group and "cells" not in group:
+        # An .mcool names its coolers by their resolutions, or in early versions by zoom levels.
+        levels = group.get("resolutions", group)
+        by_size = {_size(levels[name]): name for name in levels if name.isdigit()}
+        if sizes := list(filter(None, by_size)):
+            group = levels[by_size[choose_resolution(sizes, options.resolution)]]
     cells: list[str] = []
     if "cells" in group:
         folder = group["cells"]
@@ -61,11 +65,10 @@ def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
     names = [_text(name) for name in group["chroms/name"][:]]
     codes = np.repeat(np.arange(len(names)), np.diff(group["indexes/chrom_offset"][:]))
     bins = Intervals(names, codes, *(table[side][:].astype(np.int64) for side in ("start", "end")))
-    size = group.attrs.get("bin-size")
     assembly = _text(group.attrs.get("genome-assembly", "unknown"))
     stored = StoredMap(
         bins,
-        int(size) if isinstance(size, Integral) else None,
+        _size(group),
         partial(_single, group),
         lengths=dict(zip(names, group["chroms/length"][:].tolist(), strict=True)),
         assembly=None if assembly == "unknown" else assembly,
@@ -76,7 +79,7 @@ def open_cooler(file: h5py.File, uri: str, options: Options) -> StoredMap:
         stored.pixels = partial(_pooled, folder, cells)
     else:
         columns = [name for name in table if name not in ("chrom", "start", "end")]
-        stored.weights = {name: partial(_weights, table, name) for name in columns}
+        stored.weights = {name: partial(_weights, group, name) for name in columns}
     return stored
 
 
@@ -102,13 +105,22 @@ def _coolers(file: h5py.File) -> list[str]:
     ]
 
 
+def _size(group: h5py.Group) -> int | None:
+    size = _text(group.attrs.get("bin-size")).removesuffix(".0")
+    return int(size) or None if size.isdigit() else None
+
+
 def _text(value: object) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-def _weights(table: h5py.Group, name: str) -> Floats:
-    values: Floats = table[name][:].astype(np.float64)
-    divides = table[name].attrs.get("divisive_weights", name in DIVISIVE)
+def _weights(group: h5py.Group, name: str) -> Floats:
+    column = group["bins"][name]
+    # hic2cool turned Juicer's divisors into factors before its version 0.5.
+    turned = re.match(r"hic2cool-0\.[0-4]\b", _text(group.attrs.get("generated-by")))
+    is_juicers = name.removeprefix("GW_").removeprefix("INTER_") in DIVISIVE
+    values: Floats = column[:].astype(np.float64)
+    divides = column.attrs.get("divisive_weights", is_juicers and not turned)
     return inverse(values) if divides else values
 
 
@@ -126,10 +138,11 @@ def _pooled(
 def pixels_of(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> Iterator[Pixels]:
     """Yield the pixels in these runs of rows of one cooler, or of one cell of an .scool."""
     table = group["pixels"]
-    if "count" not in table:
+    fields = ["count"] if "count" in table else set(table) - {"bin1_id", "bin2_id"}
+    if len(fields) != 1:
         raise ValueError(f"The pixels have no count column; they have {listing(table)}.")
     offsets = group["indexes/bin1_offset"][:].astype(np.int64)
-    columns, counts = table["bin2_id"], table["count"]
+    columns, counts = table["bin2_id"], table[min(fields)]
     if len(offsets) != len(reach) + 1 or offsets[-1] > min(len(columns), len(counts)):
         raise OSError("the index does not match the bins and pixels")
 
@@ -139,7 +152,7 @@ def pixels_of(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> It
             end = min(stop, max(first + 1, fitting))
             part = slice(offsets[first], offsets[end])
             rows = np.repeat(np.arange(first, end), np.diff(offsets[first : end + 1]))
-            yield rows, read_rows(columns, part), read_rows(counts, part)
+            yield rows, columns[part], counts[part]
             first = end
 
     if _text(group.attrs.get("storage-mode")) != "square":
@@ -148,9 +161,8 @@ def pixels_of(group: h5py.Group, runs: list[tuple[int, int]], reach: Ints) -> It
         return
     # Both triangles are stored, and can be compared only once both are in memory.
     rows, others, values = map(np.concatenate, zip(*strips(0, len(reach)), strict=True))
-    square = sparse.coo_matrix((values, (rows, others)), (len(reach),) * 2)
-    upper = sparse.triu(symmetric(square))
-    yield upper.row, upper.col, upper.data
+    firsts = group["indexes/chrom_offset"][:]
+    yield cis_triangle(rows, others, values, firsts.searchsorted(np.arange(len(reach)), "right"))
 
 
 def write_cooler(
@@ -161,21 +173,52 @@ def write_cooler(
     assembly: str | None,
     max_distance: int | None,
 ) -> None:
-    """Write sorted pixels. The bins cover whole chromosomes, and their values are the weights."""
-    import cooler
+    """Write sorted pixels. The bins cover whole chromosomes, and their values are the weights.
 
-    names = "bin1_id", "bin2_id", "count"
-    with atomic_path(path) as scratch:
-        cooler.create_cooler(
-            str(scratch),
-            bins.table("weight"),
-            (dict(zip(names, strip, strict=True)) for strip in pixels),
-            dtypes={"count": dtype},
-            assembly=assembly,
-            metadata={} if max_distance is None else {_BAND: max_distance},
-            ordered=True,
-            boundscheck=False,
-            dupcheck=False,
-            triucheck=False,
-            h5opts={"compression": "gzip", "compression_opts": 1, "shuffle": True},
+    This follows schema 3. cooler's own writer takes only a path, and crashes if the disk fills.
+    """
+    firsts, per_row = bins.first_rows(), np.zeros(len(bins) + 1, np.int64)
+    lengths = bins.end[firsts[1:] - 1]
+    size = bins.widths.max()
+    is_fixed = ((bins.widths == size) | (bins.end == lengths[bins.codes])).all()
+    tables = {
+        "chroms/name": np.char.encode(bins.names),
+        "chroms/length": lengths,
+        "bins/chrom": bins.codes.astype(np.int32),
+        "bins/start": bins.start,
+        "bins/end": bins.end,
+        "indexes/chrom_offset": firsts,
+    } | ({} if bins.value is None else {"bins/weight": bins.value})
+    with atomic_path(path) as scratch, writing_hdf5(scratch) as file:
+        columns = [
+            file.create_dataset(
+                f"pixels/{name}", (0,), kind, maxshape=(None,), chunks=(1 << 14,), **_PACKING
+            )
+            for name, kind in (("bin1_id", np.int64), ("bin2_id", np.int64), ("count", dtype))
+        ]
+        total = 0
+        for strip in pixels:
+            per_row[1:] += np.bincount(strip[0], minlength=len(bins))
+            total += strip[2].sum()
+            for column, values in zip(columns, strip, strict=True):
+                column.resize(len(column) + len(values), 0)
+                column[len(column) - len(values) :] = values
+        for name, values in (tables | {"indexes/bin1_offset": per_row.cumsum()}).items():
+            file.create_dataset(name, data=values, **_PACKING)
+        file["bins/chrom"].attrs["enum_path"] = "/chroms/name"
+        file.attrs.update(
+            {
+                "format": "HDF5::Cooler",
+                "format-version": 3,
+                "storage-mode": "symmetric-upper",
+                "bin-type": "fixed" if is_fixed else "variable",
+                "bin-size": size if is_fixed else "null",
+                "nchroms": len(lengths),
+                "nbins": len(bins),
+                "nnz": per_row.sum(),
+                "sum": total,
+                "genome-assembly": assembly or "unknown",
+                "generated-by": "sc_topo",
+                "metadata": json.dumps({} if max_distance is None else {_BAND: max_distance}),
+            }
         )

@@ -1,118 +1,127 @@
-"""Dense matrices in text, bare or with labels."""
+"""Dense matrices, bare or with labels."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from sc_topo._io.columns import ASK
 from sc_topo._io.stored import Options, StoredMap, as_counts, complete, in_chunks
-from sc_topo._io.text import TOTAL, Layout, Matrix, is_even_series, read_matrix, read_triangle
+from sc_topo._io.text import TOTAL, Table, rises
 from sc_topo.core.chroms import UNPLACED
 from sc_topo.core.intervals import placed_bins
 from sc_topo.core.symmetry import symmetric
 from sc_topo.core.types import Ints
 
 _POSITION = r"(\d[\d,]*(?:\.\d+)?(?:e\+?\d+)?)"
-# chr1:0-500000, also after cworld's id|assembly| prefix; then HOMER's chr1-0; then a bare start.
-_INTERVAL = re.compile(rf"(?:.*[| ])?([^| ]+?)[-:_ ]{_POSITION}[-_ ]{_POSITION}")
-_START = re.compile(rf"(?:.*[| ])?([^| ]+?)[-:_ ]{_POSITION}")
-_BARE = re.compile(rf"()X?{_POSITION}")
+_CHROM = r"(?:.*[| ])?([^| ]+?)[-:_ ]"  # also after an id, or cworld's id|assembly|
+#: chr1:0-500000; then HOMER's chr1-0; then a bare start.
+_LABELS = rf"{_CHROM}{_POSITION}[-_ ]{_POSITION}", _CHROM + _POSITION, rf"()X?{_POSITION}"
 
 
-def open_dense(layout: Layout, options: Options) -> StoredMap:
-    """Read a square matrix, and place it by its labels if they hold coordinates."""
-    if len(layout.sample) > 2 * layout.width + 2 and not layout.slope:
+def open_dense(table: Table, options: Options) -> StoredMap:
+    """Read a square matrix, or rows that each start or end on its diagonal."""
+    first = table.sample[0]
+    if len(table.sample) > 2 * table.width + 2 and not table.slope:
+        raise ValueError(f"This is no matrix, nor a list of a known format: {first[:9]}. {ASK}.")
+    if not table.header and len(first) > 4 and rises(first[1:]):
+        table = table.under_first_row()
+    text = [i for i, numeric in enumerate(table.numeric) if not numeric]
+    lead = max(
+        [i + 1 for i in text if i < min(6, len(first) - 1)] or [int(table.header[:1] == [""])]
+    )
+    values, names, lengths = table.matrix(sorted({*range(lead), *text}))
+    height, header = len(lengths), table.header
+    labels = [" ".join(row[:lead]) for row in names]
+    if table.slope:
+        if (lengths - lead - (first[-1] == ""))[:: table.slope].tolist() != [*range(1, height + 1)]:
+            raise ValueError(
+                "The rows differ in length, but do not make a triangle. If the file is not "
+                "truncated, keep the diagonal and remove any title."
+            )
+        values.data = np.nan_to_num(values.data)
+        values.eliminate_zeros()
+        pixels = values.tocoo()
+        columns = pixels.col - lead + pixels.row * (table.slope < 0)
+        square = sparse.coo_matrix((pixels.data, (pixels.row, columns)), (height, height))
+        return labelled_map(square, labels, [name for name in header if name][-height:], options)
+    sums = [i for i, title in enumerate(header) if re.fullmatch(TOTAL, title)]
+    kept = [i for i in range(lead, table.width) if i not in {*text, *sums}]
+    # Further columns are labels if they rise, as ids and positions do, or else empty padding.
+    leading = values[:, kept[: np.clip(len(kept) - height, 0, 4)]].toarray()
+    rising = (leading % 1 == 0).all(axis=0) & ((np.diff(leading, axis=0) > 0).mean(axis=0) > 0.7)
+    count = np.flatnonzero(rising).max(initial=-1) + 1
+    kept, padding = kept[count : count + height], kept[count + height :]
+    if len(kept) < height or not np.isnan(values[:, padding].toarray()).all():
         raise ValueError(
-            f"The matrix is not square: it has {layout.width} columns and many more rows. If it "
-            "is a list, name its columns in a header, such as chrom1 start1 chrom2 start2 count."
+            f"The matrix is not square: it has {height:,} rows and {len(kept + padding):,} columns "
+            f"of numbers. It may be truncated. If it is a list: {ASK}."
         )
-    values, labels = _square(layout, (read_triangle if layout.slope else read_matrix)(layout))
-    values.data = as_counts(values.data)
-    upper = sparse.triu(symmetric(values))
-    rows, columns = upper.row, upper.col
-    found = _coordinates(labels)
-    if found is None:
-        size = options.resolution or 1
-        bins = placed_bins(values.shape[0], options.chrom, size, options.start)
-        return StoredMap(bins, size, in_chunks(rows, columns, upper.data), has_coordinates=False)
-
-    chrom, start, end = found
-    named = chrom[0] != ""
-    if not named:
-        name = UNPLACED if options.chrom is None else str(options.chrom)
-        chrom, start, end = [name] * len(chrom), start + options.start, end + options.start
-    bins, common_size, row_of = complete(chrom, start, end)
-    if len(np.unique(row_of)) < len(row_of):
-        raise ValueError("Two rows are labelled with the same bin. Keep one of them.")
-    rows, columns = row_of[rows], row_of[columns]
-    pixels = in_chunks(np.minimum(rows, columns), np.maximum(rows, columns), upper.data)
-    return StoredMap(bins, common_size, pixels, has_coordinates=named)
-
-
-def _square(layout: Layout, table: Matrix) -> tuple[sparse.csr_matrix, list[str]]:
-    """Return the matrix with its rows in the order of its columns, and its bins' labels."""
-    too_tall = table.column_labels is not None and table.values.shape[0] > table.values.shape[1]
-    values, row_labels, header, _ = table.without_repeats() if too_tall else table
-    if header and TOTAL.fullmatch(header[-1]):
-        values, header = values[:, :-1], header[:-1]
-    height, width = values.shape
-    blank = layout.width - 1 - max(layout.data_columns(), default=0)
-    for lead in range(max(0, width - height - blank), width - height + 1):
-        leading = values[:, :lead].toarray() if 0 < lead <= 4 else np.empty((height, 0))
-        if lead == 0 or _are_coordinates(leading):
-            break
-    else:
-        raise ValueError(
-            f"The matrix is not square: it has {height:,} rows and {width:,} columns of numbers. "
-            "The file is truncated, or is not a contact map."
-        )
-    if width > height:
-        values = values[:, lead : lead + height]
     labels = [
-        " ".join([*text, *(f"{number:.0f}" for number in numbers)])
-        for text, numbers in zip(row_labels, leading.tolist(), strict=True)
+        " ".join([label, *(f"{n:.0f}" for n in row[:count])]).strip()
+        for label, row in zip(labels, leading, strict=True)
     ]
-    if header is None or not labels[0]:
-        return values, labels if header is None else header[lead : lead + height]
-    header = header[lead : lead + height]
+    return labelled_map(values[:, kept], labels, [header[i] for i in kept if header], options)
+
+
+def labelled_map(matrix: Any, labels: list[str], header: list[str], options: Options) -> StoredMap:
+    """Place a square matrix by the labels of its rows or columns, if they hold coordinates."""
     # R's read.table turns punctuation into dots, and puts an X before a digit.
     row_keys, column_keys = (
         [re.sub(r"[\W_]+", ".", re.sub(r"^X(?=\d)", "", label)).lower() for label in side]
         for side in (labels, header)
     )
-    if row_keys != column_keys and len(row_of := {k: i for i, k in enumerate(row_keys)}) == height:
-        if set(column_keys) == set(row_keys):
-            order = [row_of[key] for key in column_keys]
-            return values[order], [labels[row] for row in order]
-        _require_same_bins(labels, header)
-    return values, labels if _coordinates(labels) else header
-
-
-def _are_coordinates(columns: np.ndarray) -> bool:
-    """Return whether leading columns are row numbers, or end with each bin's start and end."""
-    if columns.shape[1] == 0 or (columns % 1 != 0).any():
-        return False
-    if columns.shape[1] == 1:
-        return is_even_series(columns[:, 0].tolist())
-    start, end = columns[:, -2], columns[:, -1]
-    return bool((start < end).all() and 2 * np.isin(start, [end, end + 1]).sum() >= len(end) - 1)
-
-
-def _require_same_bins(labels: list[str], header: list[str]) -> None:
-    rows, columns = _coordinates(labels), _coordinates(header)
-    if not (rows and columns and rows[0][0] and columns[0][0]):
-        return
-    if rows[0] != columns[0] or (np.abs(rows[1] - columns[1]) > 1).any():
+    if len(set(row_keys)) == len(labels) and sorted(row_keys) == sorted(column_keys):
+        order = np.argsort(row_keys)[np.argsort(np.argsort(column_keys))]
+        matrix, labels = sparse.csr_matrix(matrix)[order], [labels[row] for row in order]
+    down, across = (
+        _coordinates(side) if len(side) == matrix.shape[0] else None for side in (labels, header)
+    )
+    if (
+        down
+        and across
+        and down[0][0]
+        and across[0][0]
+        and (down[0] != across[0] or (abs(down[1] - across[1]) > 1).any())
+    ):
         raise ValueError(
             f"The rows start at {labels[0]} and the columns at {header[0]}, and they are not "
             "the same bins. Give the contacts of a region with itself."
         )
+    upper = sparse.triu(symmetric(matrix))
+    rows, columns, counts = upper.row, upper.col, as_counts(upper.data)
+    if (found := down or across) is None:
+        numbers = np.array([int(label) for label in labels or header if label.isdigit()] or [0])
+        if options.chrom and (
+            (numbers[0] > 1 and not options.start) or (np.diff(numbers) != 1).any()
+        ):
+            raise ValueError(
+                f"The labels number the bins from {numbers[0]} to {numbers[-1]}. Keep every bin, "
+                "in order, and give the place of the first as start."
+            )
+        size = options.resolution or 1
+        bins = placed_bins(matrix.shape[0], options.chrom, size, options.start)
+        return StoredMap(bins, size, in_chunks(rows, columns, counts), has_coordinates=False)
+    chrom, start, end = found
+    if not (named := chrom[0] != ""):
+        if start.min() and options.start not in (0, start.min()):
+            raise ValueError(f"The labels put the first bin at {start.min():,}. Leave start out.")
+        shift = 0 if start.min() else options.start
+        name = UNPLACED if options.chrom is None else str(options.chrom)
+        chrom, start, end = [name] * len(chrom), start + shift, end + shift
+    bins, common_size, row_of = complete(chrom, start, end)
+    if len(np.unique(row_of)) < len(row_of):
+        raise ValueError("Two rows are labelled with the same bin. Keep one of them.")
+    rows, columns = row_of[rows], row_of[columns]
+    pixels = in_chunks(np.minimum(rows, columns), np.maximum(rows, columns), counts)
+    return StoredMap(bins, common_size, pixels, has_coordinates=named)
 
 
 def _coordinates(labels: Sequence[str]) -> tuple[list[str], Ints, Ints] | None:
     """Return the chromosome ("" if none), start and end in each label, if all have them."""
-    for pattern in (_INTERVAL, _START, _BARE):
+    for pattern in map(re.compile, _LABELS):
         matches = [match for label in labels if (match := pattern.fullmatch(label))]
         if len(matches) < len(labels):
             continue

@@ -1,32 +1,48 @@
-"""Long HDF5 columns, unpacked by zlib-ng in a third of the time that HDF5's own zlib takes."""
+"""Writing HDF5 files without a crash when the disk fills."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import h5py
-import numpy as np
-from h5py.h5z import FILTER_DEFLATE, FILTER_SHUFFLE
-from numpy.typing import NDArray
-from zlib_ng import zlib_ng
 
 
-def read_rows(column: h5py.Dataset, rows: slice) -> NDArray[Any]:
-    """Return `column[rows]`."""
-    layout = column.id.get_create_plist()
-    filters = [layout.get_filter(index)[0] for index in range(layout.get_nfilters())]
-    if filters != [FILTER_SHUFFLE, FILTER_DEFLATE]:  # not as cooler writes by default
-        return np.asarray(column[rows])
-    (length,), dtype = layout.get_chunk(), column.dtype
-    starts = range(rows.start - rows.start % length, rows.stop, length)
-    # The shuffle stores the first byte of every value, then the second, and so on.
-    planes = np.empty((len(starts), dtype.itemsize, length), np.uint8)
-    for chunk, start in zip(planes.reshape(-1, dtype.itemsize * length), starts, strict=True):
-        skipped_filters, packed = column.id.read_direct_chunk((start,))
-        if skipped_filters:
-            return np.asarray(column[rows])
-        if len(unpacked := zlib_ng.decompress(packed, bufsize=len(chunk))) != len(chunk):
-            raise OSError(f"a chunk of {column.name} has the wrong size")
-        chunk.data[:] = unpacked
-    values = np.zeros((len(starts), length, dtype.itemsize), np.uint8)
-    for byte in np.flatnonzero(planes.max(axis=(0, 2), initial=0)):  # most high bytes are all 0
-        values[:, :, byte] = planes[:, byte]
-    return np.frombuffer(values, dtype)[rows.start - starts.start : rows.stop - starts.start]
+class _Forgiving(io.FileIO):
+    """A file that notes a failed write and goes on. HDF5 crashes on closing one that failed."""
+
+    error: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        rest = whole = memoryview(data).cast("B")
+        with self._noting():
+            while rest and not self.error:
+                rest = rest[super().write(rest) :]
+        return len(whole)
+
+    def truncate(self, size: int | None = None, /) -> int:
+        with self._noting():
+            super().truncate(size)
+        return size or 0
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.error = self.error or error
+
+
+@contextmanager
+def writing_hdf5(path: Path, mode: str = "w") -> Iterator[h5py.File]:
+    """Yield a new HDF5 file, or with `mode="r+"` an old one. A failed write raises at the end."""
+    with _Forgiving(path, "w+" if mode == "w" else "r+") as stream:
+        try:
+            with h5py.File(stream, mode) as file:
+                yield file
+        except Exception:
+            if not stream.error:  # else HDF5 has missed what it wrote, which only follows from that
+                raise
+    if stream.error:
+        raise OSError(f"Cannot write {path.name}: {stream.error.strerror}. Free some space.")

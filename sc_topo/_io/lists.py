@@ -1,16 +1,15 @@
-"""Lists of binned contacts: three-column dumps, HiC-Pro matrices and cooler's joined dumps."""
+"""Lists of contacts: read pairs, which we bin, and pixels, which come binned."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from numpy.typing import NDArray
-from scipy import sparse
 
-from sc_topo._io.bed import coordinate_columns
-from sc_topo._io.errors import naming
+from sc_topo._io.bed import read_bin_ids
+from sc_topo._io.columns import ASK, header_lines
 from sc_topo._io.stored import (
     Options,
     Pixels,
@@ -20,273 +19,304 @@ from sc_topo._io.stored import (
     in_chunks,
     whole_genome,
 )
-from sc_topo._io.text import Layout, Names, layout_of, read_all, read_columns
+from sc_topo._io.text import Block, Table, kind
 from sc_topo._logging import log
-from sc_topo.core.chroms import natural_order
-from sc_topo.core.intervals import MAX_BINS, Intervals, placed_bins
-from sc_topo.core.symmetry import checked_counts, differ
-from sc_topo.core.types import Ints, Ints32
+from sc_topo.core.chroms import match_chroms, natural_order
+from sc_topo.core.intervals import placed_bins
+from sc_topo.core.pixel_lists import NEAR, distinct_pixels, shift_at_borders
+from sc_topo.core.repeats import Repeats
+from sc_topo.core.symmetry import checked_counts
+from sc_topo.core.types import Ints
+
+#: What pairtools, BEDPE and SAM write for a read that did not map.
+_UNMAPPED = ("!", ".", "*")
 
 
-class Columns(NamedTuple):
-    """Which column of a list holds what."""
+class _Rows(NamedTuple):
+    """The contacts of one block that lie within a chromosome, `names[codes[i]]`."""
 
-    pos1: int
-    pos2: int
-    chrom1: int | None = None
-    chrom2: int | None = None
-    value: int | None = None
-    end1: int | None = None
-    end2: int | None = None
-    read_id: int | None = None
+    names: list[str]
+    codes: Ints
+    sides: Ints  #: `pos1` and `pos2`, then `end1` and `end2` if the list has them.
+    counts: NDArray[Any]
+    reads: Any  #: Their names, if any.
 
 
-class CisRows(NamedTuple):
-    """The rows of one block whose two sides share a chromosome."""
-
-    chrom: Names
-    pos1: Ints
-    pos2: Ints
-    others: dict[str, Any]  #: Those of `value`, `end1`, `end2` and `read_id` that the list has.
-
-
-def cis_rows(layout: Layout, columns: Columns) -> Iterator[CisRows]:
-    """Yield the cis rows of a list that names chromosomes, a block at a time."""
-    kinds = {"chrom1": str, "chrom2": str, "value": float, "read_id": bytes}
-    fields = {name: index for name, index in columns._asdict().items() if index is not None}
-    wanted = {index: kinds.get(name, int) for name, index in fields.items()}
-    for parsed in read_columns(layout, wanted):
-        block = dict(zip(fields, parsed, strict=True))
-        one, other = block.pop("chrom1"), block.pop("chrom2")
-        # pairtools writes ! for a side that did not map.
-        code_of = {name: code for code, name in enumerate(one.names) if name != "!"}
-        first, second = (
-            np.array([code_of.get(name, unknown) for name in side.names])[side.codes]
-            for side, unknown in ((one, -1), (other, -2))
-        )
-        cis = first == second
-        if not cis.all():
-            first = first[cis]
-            block = {k: v.filter(cis) if k == "read_id" else v[cis] for k, v in block.items()}
-        yield CisRows(Names(one.names, first), block.pop("pos1"), block.pop("pos2"), block)
-
-
-def open_hicpro(layout: Layout, columns: Columns, options: Options) -> StoredMap:
-    """Open a list of bin ids with the table that gives each id its place."""
-    chrom, start, end, ids = _bin_list(options.bins)
-    bins, size, row_of = complete(chrom, start, end)
-    if ((np.diff(ids) == 0) & (np.diff(row_of) != 0)).any():
-        raise ValueError("The table of bins gives one id to two bins.")
-    if ids[-1] - ids[0] > MAX_BINS:
-        raise ValueError("The fourth column of bins does not number the bins.")
-    # Both ends stand for every id beyond them.
-    lookup = np.full(ids[-1] - ids[0] + 3, -1, np.int32)
-    lookup[ids - ids[0] + 1] = row_of
-
-    def rows_of(numbers: Ints) -> Ints32:
-        found: Ints32 = lookup.take(numbers - (ids[0] - 1), mode="clip")
-        if found.min() < 0:
+def open_list(
+    table: Table, columns: dict[str, int], others: list[int], options: Options
+) -> StoredMap:
+    """Open a list with these columns. `others` are columns of numbers that no format explains."""
+    if "chrom1" not in columns:
+        if table.sample[0] == ["0", "1", "2"] and not (
+            table.header or options.columns or options.format
+        ):
             raise ValueError(
-                f"Bin {numbers[found.argmin()]} is not among the bins, whose ids run from "
-                f"{ids[0]} to {ids[-1]}. Give the BED file that was made with this matrix."
+                "The row 0 1 2 may be a header. Remove it, or give format= (--format)."
             )
-        return found
-
-    def pixels(_: object, reach: Ints) -> Iterator[Pixels]:
-        parts = []
-        for one, other, values in _triples(layout, columns):
-            part = rows_of(one), rows_of(other), values
-            near = np.maximum(*part[:2]) < reach[np.minimum(*part[:2])]
-            parts.append(part if near.all() else tuple(column[near] for column in part))
-        one, other, values = _joined(parts)
-        return in_chunks(*_distinct(one, other, values, bins))()
-
-    return StoredMap(bins, size, pixels)
-
-
-def open_dump(layout: Layout, columns: Columns, options: Options) -> StoredMap:
-    """Read three columns of one chromosome: two bin starts, or two bin numbers, and a value."""
-    parts, step, low, high, count = [], 0, np.iinfo(np.int64).max, 0, 0
-    for one, other, values in _triples(layout, columns):
-        step = _common_step(np.append(one, other) - (low if count else one[0]), step)
-        low = min(low, int(one.min()), int(other.min()))
-        high = max(high, int(one.max()), int(other.max()))
-        count += len(one)
-        near = _near(one, other, options, unit=(options.resolution or 1) if step == 1 else 1)
-        narrow = np.int32 if high < 2**31 else np.int64
-        parts.append((one[near].astype(narrow), other[near].astype(narrow), values[near]))
-    if low < 0:
-        raise ValueError(f"There is a negative position, {low}. Expected start1, start2, value.")
-    if step == 1:
-        _check_bin_numbers(layout.path, options, low, high, count)
-        size, offset = options.resolution or 1, 0
-    else:
-        size = step = _bin_size(step, count, options)
-        # Starts that count from 1 and midpoints still mean the usual grid.
-        offset = 0 if low % step in (1, step / 2) else int(low % step)
-    bins = placed_bins(int(high // step) + 1, options.chrom, size, options.start + offset)
-    one, other, values = _joined(parts)
-    one //= step
-    other //= step
-    pixels = _distinct(one, other, values, bins)
-    return StoredMap(bins, size, in_chunks(*pixels), has_coordinates=False)
-
-
-def open_joined(layout: Layout, columns: Columns, options: Options, *, base: int) -> StoredMap:
-    """Read a list that gives both bins' chromosome, start plus `base`, and maybe their end."""
-    ends: dict[str, int] = {}
-    parts, step, widest, count = [], 0, 0, 0
-    for chrom, one, other, rest in cis_rows(layout, columns):
-        one, other = one - base, other - base
-        if min(one.min(initial=0), other.min(initial=0)) < 0:
-            raise ValueError("There is a negative position.")
-        step, count = _common_step(one, _common_step(other, step)), count + len(one)
-        far_end = np.maximum(one, other) + 1
-        if "end1" in rest and "end2" in rest:
-            widest = max(widest, (rest["end1"] - one).max(initial=0))
-            far_end = np.maximum(rest["end1"], rest["end2"])
-        note_ends(ends, chrom, far_end)
-        code_of = {name: code for code, name in enumerate(ends)}
-        codes = np.array([code_of.get(name, -1) for name in chrom.names], np.int32)[chrom.codes]
-        near = _near(one, other, options)
-        values = as_counts(checked_counts(rest["value"][near]))
-        parts.append((codes[near], one[near], other[near], values))
-    if not ends:
-        raise ValueError("There are no contacts within a chromosome.")
-    size = int(widest) or _bin_size(step, count, options)
-    if step % size or (base > 1 and size != 2 * base):
-        raise ValueError(
-            "The rows are not bins of one size. Make a cooler of them with `cooler load`."
+        return (
+            _open_dump(table, columns, options)
+            if options.bins is None
+            else _open_hicpro(table, columns, options)
         )
-    order = natural_order(ends)
-    bins = whole_genome({n: ends[n] if widest else ends[n] - 1 + size for n in order}, size)
-    first_of = dict(zip(order, bins.first_rows(), strict=False))
-    codes, one, other, values = _joined(parts)
-    first = np.array([first_of[name] for name in ends])[codes]
-    pixels = _distinct(first + one // size, first + other // size, values, bins)
-    return StoredMap(bins, size, in_chunks(*pixels))
+    offset = _grid_offset(table, columns)
+    has_reads = bool({"read", "strand", "flag"} & set(columns)) or options.format == "pairs"
+    is_binned = "count" in columns and (
+        options.format == "binned" or (not has_reads and (offset is not None or "end1" in columns))
+    )
+    if (
+        "end1" in columns
+        and "count" not in columns
+        and offset is not None
+        and not (options.columns or options.format)
+    ):
+        others = [i for i in table.used[6:8] if kind(table.sample[0][i]) > 0] or others
+    if others and not is_binned and not ("strand" in columns and offset is None):
+        raise ValueError(
+            f"Column {columns.get('count', others[0]) + 1} may count contacts, or be something "
+            f"else, such as a mapping quality. {ASK}."
+        )
+    if is_binned:
+        return _open_binned(table, columns, options, offset or 0)
+    return _open_pairs(table, columns, options, base=int(offset != 0 and "end1" not in columns))
 
 
-def note_ends(ends: dict[str, int], chrom: Names, positions: Ints) -> None:
-    """Raise each chromosome's entry in `ends` to the furthest of its positions."""
-    furthest = np.zeros(len(chrom.names), np.int64)
-    np.maximum.at(furthest, chrom.codes, positions)
-    for name, end in zip(chrom.names, furthest.tolist(), strict=True):
-        if end > ends.get(name, 0):
-            ends[name] = end
+def _rows(table: Table, columns: dict[str, int]) -> Iterator[_Rows]:
+    def parse(block: Block) -> _Rows:
+        roles = ["pos1", "pos2", *(["end1", "end2"] if {"end1", "end2"} <= set(columns) else [])]
+        sides = np.stack([block.positions(columns[role]) for role in roles])
+        counts = np.ones(sides.shape[1], np.int32)
+        if "count" in columns:
+            counts = as_counts(checked_counts(block.numbers(columns["count"])))
+        if "chrom1" not in columns:
+            return _Rows([""], np.zeros(len(counts), np.int64), sides, counts, None)
+        (names, codes), (others, other_codes) = (block.names(columns[f"chrom{k}"]) for k in "12")
+        code_of = {name: code for code, name in enumerate(names) if name not in _UNMAPPED}
+        own = np.array([code_of.get(name, -1) for name in names], int)[codes]
+        kept = own == np.array([code_of.get(name, -2) for name in others], int)[other_codes]
+        if "pair_type" in columns:
+            kept &= np.asarray(
+                pc.not_equal(block.text(columns["pair_type"]), "DD")
+            )  # a marked duplicate
+        reads = block.text(columns["read"]).filter(kept) if "read" in columns else None
+        return _Rows(names, own[kept], sides[:, kept], counts[kept], reads)
+
+    for rows in table.read(parse):
+        if rows.sides.min(initial=0) < 0:
+            raise ValueError(f"There is a negative position, {rows.sides.min()}.")
+        if len(rows.codes):
+            yield rows
 
 
-def _triples(layout: Layout, columns: Columns) -> Iterator[Pixels]:
-    assert columns.value is not None
-    kinds = {columns.pos1: int, columns.pos2: int, columns.value: float}
-    for one, other, values in read_columns(layout, kinds):
-        yield one, other, as_counts(checked_counts(values))
+def _note_ends(ends: dict[str, int], rows: _Rows, positions: Ints) -> Ints:
+    """Raise each chromosome's entry in `ends` to its furthest position. Return each row's."""
+    furthest = np.full(len(rows.names), -1)
+    np.maximum.at(furthest, rows.codes, positions)
+    for code in np.flatnonzero(furthest >= 0):
+        ends[rows.names[code]] = max(int(furthest[code]), ends.get(rows.names[code], 0))
+    entry = {name: index for index, name in enumerate(ends)}
+    return np.array([entry.get(name, -1) for name in rows.names], np.int32)[rows.codes]
 
 
-def _joined(parts: list[Any]) -> tuple[Any, ...]:
-    """Concatenate the blocks' columns, and free the blocks."""
-    columns = tuple(map(np.concatenate, zip(*parts, strict=True)))
-    parts.clear()
-    return columns
+def _open_pairs(table: Table, columns: dict[str, int], options: Options, base: int) -> StoredMap:
+    """Open pairs whose positions count from `base`. An interval counts at its middle."""
+    if (size := options.resolution) is None:
+        raise ValueError("Read pairs have no bins. Give the bin size as resolution.")
+    facts = header_lines(table)
+    stated = {words[0]: int(float(words[1])) for key, words in facts if key == "chromsize"}
+    ends: dict[str, int] = {}
+    if not stated:  # at the price of reading the file twice
+        for rows in _rows(table, columns):
+            _note_ends(ends, rows, (_places(rows).max(axis=0) + 1 - base).clip(1))
+    lengths = stated or {name: -(-ends[name] // size) * size for name in natural_order(ends)}
+    bins = whole_genome(lengths, size)
+    first_of = dict(zip(lengths, bins.first_rows().tolist(), strict=False))
+    spelling: dict[str, str] = {}
+
+    def pixels(*_: object) -> Iterator[Pixels]:
+        copies, memory = 0, Repeats()
+        for rows in _rows(table, columns):
+            if new := set(rows.names) - {*spelling, *_UNMAPPED}:
+                spelling.update(dict.fromkeys(new, "") | match_chroms(new, lengths))
+            known = [spelling.get(name, "") for name in rows.names]
+            first, length = (
+                np.array([of.get(n, -1) for n in known])[rows.codes] for of in (first_of, lengths)
+            )
+            low, high = np.minimum(*_places(rows)), np.maximum(*_places(rows))
+            for k in np.flatnonzero(high > length)[:1]:
+                raise ValueError(
+                    f"The pair at {rows.names[rows.codes[k]]}:{low[k]} and {high[k]} lies outside "
+                    "the chromosomes that the #chromsize lines give. Correct or remove those lines."
+                )
+            if rows.reads is not None:
+                again = _repeats(memory, rows.reads, ((low << 32) + high) * 1_000_003 + first)
+                rows.counts[again], copies = 0, copies + len(again)
+            one, other = (
+                first + (np.minimum(at - base, length - 1)).clip(0) // size for at in (low, high)
+            )
+            yield one, other, rows.counts
+        if copies:
+            log.warning(f"{table.path}: {copies:,} rows repeat a read, and are counted once.")
+
+    assembly = next((" ".join(words) for key, words in facts if key == "genome_assembly"), None)
+    return StoredMap(bins, size, pixels, {}, stated or None, assembly, last_contacts=ends)
 
 
-def _near(one: Ints, other: Ints, options: Options, unit: int = 1) -> Any:
-    """Select what may fall in the band once it is binned; the exact cut is made later."""
-    if options.max_distance is None:
-        return slice(None)
-    return np.abs(one - other) * unit <= options.max_distance + (options.resolution or 0)
+def _repeats(memory: Repeats, reads: Any, places: Ints) -> Ints:
+    """Return the rows that have the read name and the place of an earlier one."""
+    _, offsets, text = reads.buffers()
+    found = memory.among(places, np.frombuffer(offsets, np.int32), np.frombuffer(text, np.uint8))
+    rows = np.flatnonzero(found)
+    return rows[[name not in (".", "", "*") for name in reads.take(rows).to_pylist()]]
 
 
-def _common_step(values: Ints, step: int) -> int:
-    """Return the greatest common divisor of `step` and `values`, trying a few of them first."""
-    step = int(np.gcd.reduce(values[:1000], initial=step))
-    if step == 1 or (step and (values // step * step == values).all()):
-        return step
-    return int(np.gcd.reduce(values, initial=step))
+def _places(rows: _Rows) -> Ints:
+    return rows.sides if len(rows.sides) == 2 else (rows.sides[:2] + rows.sides[2:]) // 2
 
 
-def _bin_size(step: int, count: int, options: Options) -> int:
+def _gather(table: Table, columns: dict[str, int], options: Options) -> tuple[Any, ...]:
+    """Return the pixels within `max_distance`; and of all, the starts, ends and width."""
+    limit = (options.max_distance or np.inf) + (options.resolution or 0)  # bins may be merged
+    parts, starts, width, ends = [], [], 0, dict[str, int]()
+    for rows in _rows(table, columns):
+        codes, (one, other) = _note_ends(ends, rows, rows.sides.max(axis=0)), rows.sides[:2]
+        starts.append(pd.unique(rows.sides[:2].ravel()))
+        width = max(width, int((rows.sides[-2] - one).max()))
+        narrow = np.int32 if starts[-1].max() < 2**31 else np.int64
+        near = abs(one - other) <= limit
+        parts.append(
+            (codes[near], one[near].astype(narrow), other[near].astype(narrow), rows.counts[near])
+        )
+    if not parts:
+        raise ValueError("There are no contacts within a chromosome.")
+    return (
+        *map(np.concatenate, zip(*parts, strict=True)),
+        np.unique(np.concatenate(starts)),
+        ends,
+        width,
+    )
+
+
+def _bin_size(starts: Ints, options: Options) -> int:
+    step = int(np.gcd.reduce(starts))
     # A few rows may all fall on a coarser grid by chance.
-    if options.resolution and step % options.resolution == 0 and (count < 20 or step == 0):
+    if options.resolution and step % options.resolution == 0 and len(starts) < 8:
         return options.resolution
     if step == 0:
         raise ValueError("One bin does not show the bin size. Give it as resolution.")
     return step
 
 
-def _check_bin_numbers(path: Path, options: Options, low: int, high: int, count: int) -> None:
-    if ".matrix" in path.suffixes:
+def _open_binned(table: Table, columns: dict[str, int], options: Options, offset: int) -> StoredMap:
+    """Read pixels that name their chromosome, and lie `offset` past the starts of their bins."""
+    codes, one, other, counts, starts, ends, width = _gather(table, columns, options)
+    size = width + offset if width else _bin_size(starts - offset, options)
+    size += bool(width and size % 10 == 9)  # closed intervals from 0
+    if ((starts - offset) % size).any() or size == 1 or (offset > 1 and size != 2 * offset):
+        raise ValueError(
+            "The rows are not bins of one size. Make a cooler of them with `cooler load` or, if "
+            "they are read pairs, give format= (--format) or columns= (--columns)."
+        )
+    bins = whole_genome(
+        {name: ends[name] + (0 if width else size - offset) for name in natural_order(ends)}, size
+    )
+    first = bins.first_rows()[pd.Index(bins.names).get_indexer(list(ends))][codes]
+    pixels = distinct_pixels(
+        first + (one - offset) // size, first + (other - offset) // size, counts, bins
+    )
+    return StoredMap(bins, size, in_chunks(*pixels))
+
+
+def _open_dump(table: Table, columns: dict[str, int], options: Options) -> StoredMap:
+    """Read the pixels of one unnamed chromosome, by the bins' starts or numbers."""
+    if (
+        ".matrix" in table.path.suffixes and options.format != "dump"
+    ) or options.format == "hicpro":
         raise ValueError(
             "A HiC-Pro matrix needs its table of bins. Give the _abs.bed file as bins."
         )
-    if high > 1_000_000 + 10 * count:
-        raise ValueError(
-            "The first two columns are neither the starts of equal bins nor bin numbers. "
-            "Look for a stray row, or give the bins of a HiC-Pro matrix as bins."
-        )
-    if options.chrom is not None and low == 1:
-        raise ValueError(
-            "The bin numbers start at 1, so they may count from 0 or from 1. "
-            "Give a table of chrom, start, end and id as bins."
-        )
-    if options.chrom is not None and low > 1:
-        log.warning(f"{path} numbers its bins. They are taken to count from 0 on {options.chrom}.")
-
-
-def _distinct(one: Ints, other: Ints, values: NDArray[Any], bins: Intervals) -> Pixels:
-    """Return each pixel once, in the upper triangle, whichever way and however often listed."""
-    if len(values) and not values.any():
-        raise ValueError(
-            "Every value is missing or 0. If a normalisation failed, export the raw counts."
-        )
-    upper_only = (one <= other).all()
-    rows, columns = (one, other) if upper_only else (np.minimum(one, other), np.maximum(one, other))
-    same_row = rows[1:] == rows[:-1]
-    if ((rows[1:] > rows[:-1]) | (same_row & (columns[1:] > columns[:-1]))).all():
-        return rows, columns, values
-    upper = sparse.csr_matrix((values, (rows, columns)), (len(bins),) * 2).tocoo()  # a quick sort
-    if upper.nnz == len(values):
-        return upper.row, upper.col, upper.data
-    key = rows.astype(np.int64) * len(bins) + columns
-    order = key.argsort(kind="stable")
-    key, values, below = key[order], values[order], (one > other)[order]
-    again = np.flatnonzero(key[1:] == key[:-1])
-    repeated = below[again] == below[again + 1]
-    for k in again[differ(values[again], values[again + 1])][:1]:
-        where = " and ".join(map(bins.label, divmod(key[k], len(bins))))
-        cause = "A pixel is repeated" if below[k] == below[k + 1] else "The map is not symmetric"
-        raise ValueError(
-            f"{cause}: {where} have both {values[k]:g} and {values[k + 1]:g}. "
-            "List each pixel once, in either triangle."
-        )
-    if repeated.any() and (values == 1).all():
-        raise ValueError(
-            "Rows are repeated and every value is 1, so a repeat may be a copy or another "
-            "contact. List each pixel once, with its total."
-        )
-    if repeated.any():
-        log.warning(f"{repeated.sum():,} rows repeat an earlier one, and are counted once.")
-    keep = np.delete(order, again + 1)
-    return rows[keep], columns[keep], np.delete(values, again + 1)
-
-
-def _bin_list(source: Any) -> tuple[Any, Ints, Ints, Ints]:
-    """Return the chrom, start, end and id of each bin in a HiC-Pro BED file or a table like it."""
-    if isinstance(source, pd.DataFrame):
-        if source.shape[1] < 4:
-            raise ValueError("bins needs four columns: chrom, start, end and id.")
-        chrom = source.iloc[:, 0].astype(str).to_numpy()
-        start, end, ids = source.iloc[:, 1:4].to_numpy(np.int64).T
+    _, one, other, counts, starts, *_ = _gather(table, columns, options)
+    low, high = int(starts[0]), int(starts[-1])
+    if len(starts) > 1 and np.gcd.reduce(starts - low) == 1:
+        if high > 1_000_000 + 100 * len(starts):
+            raise ValueError(
+                "The first two columns are neither the starts of equal bins nor bin numbers. "
+                "Look for a stray row, or give the bins of a HiC-Pro matrix as bins."
+            )
+        if options.chrom is not None and low == 1 and options.format != "dump":
+            raise ValueError(
+                "The bin numbers start at 1, so they may count from 0 or from 1. If from 0, give "
+                "format='dump' (--format); else a table of chrom, start, end and id as bins."
+            )
+        if options.chrom is not None and low > 1 and options.format != "dump":
+            log.warning(f"{table.path} numbers its bins. They are taken to count from 0.")
+        step, size, offset = 1, options.resolution or 1, 0
     else:
-        path = Path(source).expanduser()
-        with naming(path):
-            layout = layout_of(path)
-            columns = coordinate_columns(layout)
-            columns += [index for index in layout.data_columns() if index not in columns][:1]
-            if len(columns) < 4:
-                raise ValueError("bins needs four columns: chrom, start, end and id.")
-            kinds = dict(zip(columns, (str, int, int, int), strict=True))
-            (names, codes), start, end, ids = read_all(layout, kinds)
-            chrom = np.array(names, dtype=object)[codes]
-    order = ids.argsort(kind="stable")  # the ids give the chromosomes' order
-    return chrom[order], start[order], end[order], ids[order]
+        size = step = _bin_size(starts - low, options)
+        # Starts that count from 1 and midpoints still mean the usual grid.
+        offset = 0 if low % step in (1, step / 2) else low % step
+    bins = placed_bins(high // step + 1, options.chrom, size, options.start + offset)
+    pixels = distinct_pixels(one // step, other // step, counts, bins)
+    return StoredMap(bins, size, in_chunks(*pixels), has_coordinates=False)
+
+
+def _open_hicpro(table: Table, columns: dict[str, int], options: Options) -> StoredMap:
+    """Open a list of bin ids with the table that gives each id its place."""
+    listed = read_bin_ids(options.bins)
+    ids = pd.Index(listed.value)
+    bins, size, row_of = complete(
+        np.array(listed.names, object)[listed.codes], listed.start, listed.end
+    )
+    remedy = "Give the BED file that was made with this matrix"
+
+    def pixels(_: object, reach: Ints) -> Iterator[Pixels]:
+        parts, highest = [], -1
+        for rows in _rows(table, columns):
+            found = ids.get_indexer(rows.sides.ravel())
+            for unknown in rows.sides.ravel()[found < 0][:1]:
+                raise ValueError(
+                    f"Bin {unknown} is not among the bins, whose ids run from {ids[0]} to "
+                    f"{ids[-1]}. {remedy}."
+                )
+            one, other = row_of.astype(np.int32)[found].reshape(2, -1)
+            near = (np.maximum(one, other) < reach[np.minimum(one, other)]) | (
+                abs(one - other) <= NEAR
+            )
+            parts.append((one[near], other[near], rows.counts[near]))
+            highest = max(highest, rows.sides.max())
+        one, other, counts = distinct_pixels(*map(np.concatenate, zip(*parts, strict=True)), bins)
+        shift = shift_at_borders(one, other, counts, bins.first_rows())
+        stops_short = shift is None and ids[0] == 1 and highest == ids[-1] - 1
+        if options.format != "hicpro" and (shift or stops_short):
+            raise ValueError(
+                f"The matrix seems to count its bins from {ids[0] + (shift or -1)}, but the ids of "
+                f"the bins start at {ids[0]}, so every contact would move by a bin. {remedy} or, "
+                "if the ids do match, give format='hicpro' (--format)."
+            )
+        return in_chunks(one, other, counts)()
+
+    return StoredMap(bins, size, pixels)
+
+
+def _grid_offset(table: Table, columns: dict[str, int]) -> int | None:
+    """Return how far positions lie past the starts of their bins, or `None` if they are reads."""
+    pairs = [
+        [row[columns[role]] for role in ("pos1", "pos2")]
+        for row in table.sample
+        if len(row) == table.width
+    ]
+    sides = np.array(
+        [pair for pair in pairs if all(kind(f) > 0 and "," not in f for f in pair)], float
+    )
+    starts = np.unique(sides.clip(0, 2**53)).astype(np.int64)
+    # A few rows may share any step by chance.
+    step = int(np.gcd.reduce(np.diff(starts))) if len(starts) >= 8 else 100
+    for offset in (0, 1, step // 2)[: 3 if len(starts) >= 8 else 2]:
+        if step >= 10 and len(starts) and (starts % step == offset).all():
+            return offset
+    # The two ends of a read pair are hardly ever this close.
+    is_plain = not {"read", "strand", "flag", "-"} & set(columns)
+    if step == 1 and is_plain and (abs(np.diff(sides)) < 10).mean() > 0.05:
+        raise ValueError(
+            "The positions look like bin numbers. Multiply them by the bin size, counting from 0."
+        )
+    return None

@@ -46,6 +46,8 @@ class StoredMap:
     weights: Mapping[str, Callable[[], Floats]] = field(default_factory=dict)  #: They multiply.
     lengths: Mapping[str, int] | None = None
     assembly: str | None = None
+    #: Where `lengths` are unknown, how far each chromosome is known to reach.
+    last_contacts: Mapping[str, int] = field(default_factory=dict)
     max_distance: int | None = None  #: Set if the file holds only a band.
     has_coordinates: bool = True  #: False if the chromosome, if any, came from the caller.
 
@@ -91,6 +93,8 @@ def choose_resolution(stored: Iterable[int], wanted: int | None) -> int:
 
 def whole_genome(lengths: Mapping[str, int], size: int) -> Intervals:
     """Return bins of one size over whole chromosomes."""
+    if not lengths:
+        raise ValueError("There are no contacts within a chromosome.")
     ends = np.array(list(lengths.values()), np.int64)
     return grid(list(lengths), np.zeros_like(ends), ends, size)
 

@@ -1,10 +1,7 @@
 """The options and the handling of output files that the subcommands share."""
 
-import atexit
-import io
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sc_topo._io.atomic import atomic_path
-from sc_topo._io.names import kind_of
+from sc_topo._io.names import compression_of, files_read_with, kind_of
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -49,32 +46,35 @@ def say(message: str, quiet: bool) -> None:
 
 
 def write_h5ad(adata: "AnnData", path: Path) -> None:
-    """Write an .h5ad file, and report a full disk once: h5py prints a traceback for each table."""
-    with redirect_stderr(io.StringIO()):
-        try:
-            adata.write_h5ad(path)
-            return
-        except (OSError, RuntimeError) as error:
-            cause = str(error)
-    atexit.register(os._exit, 1)  # HDF5 would crash on closing the broken file as Python exits
-    raise OSError(f"Cannot write {path.name}. Is the disk full? {cause}")
+    """Write an .h5ad file as `adata.write_h5ad` does, but survive a full disk."""
+    import anndata as ad
+
+    from sc_topo._io.hdf5 import writing_hdf5
+
+    adata.strings_to_categoricals()
+    # Older releases of anndata read the strings of newer ones, but write them only if asked to.
+    with ad.settings.override(allow_write_nullable_strings=True), writing_hdf5(path) as file:
+        ad.io.write_elem(file, "/", adata)
 
 
 @contextmanager
 def writing(
-    outputs: list[Path], inputs: Iterable[object], remedy: str = ""
+    outputs: list[Path], inputs: Iterable[object], remedy: str = "", also: Iterable[str] = ()
 ) -> Iterator[list[Path]]:
     """Yield a scratch path for each output, and move them all into place if the block succeeds.
 
     The work goes inside, so that an output that cannot be written is found before it starts.
+    `also` lists the suffixes, such as `.bw`, that this command writes and others do not.
     """
-    sources = [Path(str(each).partition("::")[0]).expanduser() for each in inputs if each]
+    sources = [file for each in inputs if each for file in files_read_with(each)]
     for output in (each.expanduser() for each in outputs):
         if output.exists() and any(each.exists() and output.samefile(each) for each in sources):
             raise ValueError(f"The output {output} is an input. Choose another name{remedy}.")
-        if kind_of(output) in _NOT_WRITTEN.split():
+        if kind_of(output) in set(_NOT_WRITTEN.split()) - set(also):
             raise ValueError(f"{kind_of(output)} files are not written. --help lists the formats.")
-        if output.name.lower().endswith(".h5ad.gz"):
-            raise ValueError(f"An .h5ad file cannot be gzipped. Name it {output.stem}.")
+        if compression_of(output) and kind_of(output) in (".h5ad", *also):
+            raise ValueError(
+                f"{kind_of(output)} files cannot be compressed. Name it {output.stem}."
+            )
     with ExitStack() as stack:
         yield [stack.enter_context(atomic_path(output)) for output in outputs]

@@ -11,6 +11,7 @@ MIN_PARTNERS = 10
 MAD_MAX = 5
 TOLERANCE = 1e-3
 MAX_ROUNDS = 100
+SAMPLE = 2000
 
 
 def balancing_weights(matrix: csr_matrix) -> Floats:
@@ -43,6 +44,29 @@ def balancing_weights(matrix: csr_matrix) -> Floats:
         if np.all(abs(sums[valid] - 1) < TOLERANCE):
             break
     return np.where(valid, weights, np.nan)
+
+
+def coverage_spreads(
+    matrix: csr_matrix, weights: Floats, chrom: Ints
+) -> tuple[float, float, float]:
+    """Return the variance of log coverage within chromosomes: raw, times `weights`, and over them.
+
+    A sample of the bins is enough. All three are 0 if too few of them have contacts to tell.
+    """
+    rows = np.flatnonzero((weights > 0) & (np.diff(matrix.indptr) >= MIN_PARTNERS))
+    rows = rows[:: len(rows) // SAMPLE + 1]
+    pixels = matrix[rows].tocoo()
+    counted = (abs(pixels.col - rows[pixels.row]) >= IGNORE_DIAGS) & (weights[pixels.col] > 0)
+    coverage = np.bincount(pixels.row, pixels.data * counted, len(rows))
+    rows, coverage = rows[coverage > 0], coverage[coverage > 0]
+    groups = np.unique(chrom[rows], return_inverse=True)[1]
+    if len(rows) - groups.max(initial=0) < 15:
+        return 0.0, 0.0, 0.0
+    own, weight = (
+        logs - (np.bincount(groups, logs) / np.bincount(groups))[groups]
+        for logs in (np.log(coverage), np.log(weights[rows]))
+    )
+    return float(own.var()), float((own + weight).var()), float((own - weight).var())
 
 
 def needs_balancing(matrix: csr_matrix) -> bool:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from sc_topo.core.pixels import storage_dtype
-from sc_topo.core.types import Bools
+from sc_topo.core.types import Bools, Ints
 
 #: How far the two triangles may differ, as after rounding to five digits.
 _TOLERANCE = 1e-4
@@ -44,6 +44,16 @@ def symmetric(matrix: Any) -> sparse.csr_matrix:
         _require_close(upper, lower)
     side = upper if upper.nnz else lower
     return sparse.csr_matrix(side + side.T + sparse.diags(contacts.diagonal(), dtype=side.dtype))
+
+
+def cis_triangle(
+    rows: Ints, columns: Ints, values: NDArray[Any], chrom: Ints
+) -> tuple[Ints, Ints, NDArray[Any]]:
+    """Return the upper triangle within chromosomes, from pixels of either triangle or both."""
+    cis = chrom[rows] == chrom[columns]
+    square = sparse.coo_matrix((values[cis], (rows[cis], columns[cis])), (len(chrom),) * 2)
+    upper = sparse.triu(symmetric(square))
+    return upper.row, upper.col, upper.data
 
 
 def checked_counts(values: NDArray[Any]) -> NDArray[Any]:

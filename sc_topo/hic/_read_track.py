@@ -11,8 +11,10 @@ def read_track(source: Track) -> pd.DataFrame:
     Parameters
     ----------
     source
-        A BED or bedGraph file, which may be compressed, or a table with `chrom`, `start` and
-        `end` columns. Coordinates count from 0 and are half-open.
+        A BED or bedGraph file, which may be compressed, a bigWig file, or a table with `chrom`,
+        `start` and `end` columns. Coordinates count from 0, and an interval stops before its end.
+        As in cooltools, `"track.tsv::GC"` picks a column by its name, and `"track.tsv::4"` by
+        its number from 0.
 
     Returns
     -------
@@ -22,6 +24,10 @@ def read_track(source: Track) -> pd.DataFrame:
 
     Examples
     --------
-    >>> gc = st.hic.read_track("hg38_gc.bedGraph.gz")
+    >>> table = pd.DataFrame({"chrom": ["chr1"], "start": 0, "end": 500, "GC": 0.4, "genes": 2})
+    >>> table.to_csv("windows.csv", index=False)
+    >>> st.hic.read_track("windows.csv::GC")
+      chrom  start  end  value
+    0  chr1      0  500    0.4
     """
     return load_track(source).table()

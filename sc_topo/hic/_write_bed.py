@@ -9,13 +9,17 @@ import pandas as pd
 from anndata import AnnData
 
 from sc_topo._genome.bins import chromosomes, require_placed
-from sc_topo._io.bed import write_rows
+from sc_topo._genome.export import within_chromosomes
+from sc_topo._io.bed_output import write_rows
+from sc_topo._io.names import kind_of
 from sc_topo._logging import listing
 from sc_topo.core.intervals import Intervals
 
 _PLACE = ["chrom", "start", "end"]
 #: Juicebox draws each level in its own colour.
 _COLOURS = np.array(["0,0,255", "0,160,0", "255,140,0", "160,0,160"], dtype=object)
+#: The colours of compartments in a genome browser.
+_SIDES = {"A": "202,0,32", "1": "202,0,32", "B": "5,113,176", "2": "5,113,176"}
 
 
 def write_bed(
@@ -28,17 +32,19 @@ def write_bed(
 ) -> None:
     """Write domains as BED, or as BEDPE for Juicebox and HiGlass.
 
-    A BED row is `chrom`, `start`, `end`, a name such as `level2_57`, the level as its score, and
-    no strand. The name ends with the domain's row in `uns[key]["domains"]`, which `parent` refers
-    to. Rows are in genome order, each domain before its parts. The file appears whole or not at
-    all.
+    A BED row holds a domain's `chrom`, `start` and `end`, a name, and its level as the score. In
+    the name `level2_57`, 57 is the domain's row in `uns[key]["domains"]`, which is what the column
+    `parent` refers to. Rows are in genome order, each domain before its parts. Compartments get a
+    colour too, red for A and blue for B. The file appears whole or not at all.
 
     Parameters
     ----------
     bins
-        A placed bin table. Of a subset, only the domains that lie within it are written.
+        A bin table with genomic coordinates.
+        Of a subset, only the domains that lie within it are written.
     path
-        The file: BEDPE if it has the suffix `.bedpe`, and compressed if it ends in `.gz`.
+        The file to write, as BEDPE if it has the suffix `.bedpe`. If its name ends in `.gz` or
+        `.bgz`, it is compressed so that tabix can index it.
     key
         The `key_added` of :func:`~sc_topo.hic.tec_o`. Or an `obs` column of labels, such as
         `"compartment"`, to write each run of one label under that name.
@@ -50,7 +56,13 @@ def write_bed(
 
     Examples
     --------
+    >>> bins = st.hic.from_matrix(
+    ...     np.kron(np.eye(3), np.full((10, 10), 9)) + 1, chrom="chr1", resolution=50_000
+    ... )
+    >>> st.hic.tec_o(bins, n_domains=3, levels=1)
     >>> st.hic.write_bed(bins, "tads.bed", level=1)
+    >>> st.hic.read_track("tads.bed")["end"].tolist()
+    [500000, 1000000, 1500000]
     >>> st.hic.write_bed(bins, "tads.bedpe")
     """
     chromosomes(bins)
@@ -58,7 +70,8 @@ def write_bed(
     result = bins.uns.get(key)
     is_nested = isinstance(result, dict) and "domains" in result
     columns = _domains(bins, key) if is_nested else _runs(bins, key)
-    if level is not None:
+    columns["end"] = within_chromosomes(bins, columns["chrom"], columns["end"])
+    if level is not None and len(columns["end"]):
         if level not in (levels := np.unique(columns["level"]).tolist()):
             raise ValueError(
                 f"There is no domain of level {level!r}. The levels are {listing(levels)}."
@@ -67,7 +80,7 @@ def write_bed(
 
     place = [columns.pop(name) for name in _PLACE]
     label = [columns.pop("name"), columns.pop("level")]
-    if ".bedpe" in Path(str(path).lower()).suffixes:
+    if kind_of(Path(path)) == ".bedpe":
         colour = _COLOURS[(label[1] - 1) % len(_COLOURS)]
         header = ["chr1", "x1", "x2", "chr2", "y1", "y2", "name", "score", "strand1", "strand2"]
         fields = [*place, *place, *label, ".", ".", colour, *columns.values()]
@@ -75,6 +88,9 @@ def write_bed(
     elif details:
         header = [*_PLACE, "name", "level", "strand", *columns]
         write_rows(path, [*place, *label, ".", *columns.values()], header)
+    elif len(label[0]) and not is_nested and set(label[0]) <= set(_SIDES):
+        colour = np.array([_SIDES[side] for side in label[0]], object)
+        write_rows(path, [*place, *label, ".", *place[1:], colour])
     else:
         write_rows(path, [*place, *label, "."])
 

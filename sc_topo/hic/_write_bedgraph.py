@@ -2,13 +2,11 @@
 
 import os
 
-import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._genome.bins import chromosomes, require_placed
-from sc_topo._io.bed import write_rows
-from sc_topo._logging import listing
+from sc_topo._genome.export import scored_bins
+from sc_topo._io.bed_output import write_rows
 
 
 def write_bedgraph(
@@ -21,28 +19,24 @@ def write_bedgraph(
     Parameters
     ----------
     bins
-        A placed bin table.
+        A bin table with genomic coordinates.
     path
-        The file, compressed if it ends in `.gz`.
+        The file to write. If its name ends in `.gz` or `.bgz`, it is compressed so that tabix
+        can index it.
     key
-        A column of numbers in `obs`. A column of labels, such as `"compartment"`, stands for its
-        score.
+        A column of numbers in `obs`. For a column of labels, such as `"compartment"`, the column
+        of their scores is written.
 
     Examples
     --------
-    >>> st.hic.write_bedgraph(bins, "compartments.bedGraph")
+    >>> bins = st.hic.from_matrix(np.ones((2, 2)), chrom="chr1", resolution=10_000)
+    >>> bins.obs["gc"] = [0.4, 0.5]
+    >>> st.hic.write_bedgraph(bins, "gc.bedGraph", "gc")
+    >>> open("gc.bedGraph").read().split()
+    ['chr1', '0', '10000', '0.4', 'chr1', '10000', '20000', '0.5']
     """
-    chromosomes(bins)
-    require_placed(bins, "bedGraph export")
-    if key not in bins.obs:
-        raise KeyError(f"There is no obs[{key!r}]. The columns are {listing(bins.obs)}.")
-    column = bins.obs[key]
-    if not pd.api.types.is_numeric_dtype(column):
-        if f"{key}_score" not in bins.obs:
-            raise ValueError(f"obs[{key!r}] holds labels, not numbers. Write it with write_bed.")
-        column = bins.obs[f"{key}_score"]
-    if column.dtype.kind == "b":
-        column = column.astype("Int8")
-    finite = np.isfinite(column.to_numpy(np.float64, na_value=np.nan))
-    columns = *(bins.obs[name] for name in ("chrom", "start", "end")), column
-    write_rows(path, [each.values[finite] for each in columns])
+    track = scored_bins(bins, key)
+    write_rows(
+        path,
+        [pd.Categorical.from_codes(track.codes, track.names), track.start, track.end, track.value],
+    )

@@ -9,11 +9,11 @@ from anndata import AnnData
 from scipy import sparse
 
 from sc_topo._genome.bins import (
-    chromosome_ends,
     contact_matrix,
     max_distance,
     require_placed,
 )
+from sc_topo._genome.export import chromosome_ends
 from sc_topo._io.cool import write_cooler
 from sc_topo._io.stored import CHUNK, Pixels
 from sc_topo.core.intervals import Intervals

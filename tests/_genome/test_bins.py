@@ -120,3 +120,29 @@ def test_bad_contacts_by_hand(by_hand, matrix, message):
 def test_match_chroms():
     found = match_chroms([1, "chrMT", "x", "2", "7"], ["chr1", "chrM", "chrX", "chr2", "2"])
     assert found == {"1": "chr1", "chrMT": "chrM", "x": "chrX", "2": "2"}
+
+
+@pytest.mark.parametrize("options", [{}, {"resolution": 500}, {"start": 7000}])
+def test_a_frames_labels_place_its_bins(options):
+    starts = 7000 + 500 * np.arange(5)
+    names = [f"chr3:{start}-{start + 500}" for start in starts]
+    places = pd.MultiIndex.from_arrays([["chr3"] * 5, starts, starts + 500])
+    for labels in (starts, names, places):
+        frame = pd.DataFrame(counts(5), labels, labels).iloc[[3, 0, 4, 1, 2]]
+        bins = st.hic.from_matrix(frame, chrom="chr3", **options)
+        assert bins.obs_names.tolist() == names
+        np.testing.assert_array_equal(dense(bins), counts(5))
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        ([0, 500, 1000], {"resolution": 100}, "The labels give bins of 500"),
+        ([500, 1000, 1500], {"start": 100}, "Leave start out"),
+        ([70, 71, 72], {"resolution": 100}, "number the bins from 70"),
+        ([0, 1, 3], {"resolution": 100}, "Keep every bin"),
+    ],
+)
+def test_labels_that_contradict_the_options(labels, options, message):
+    with pytest.raises(ValueError, match=message):
+        st.hic.from_matrix(pd.DataFrame(counts(3), labels, labels), chrom="1", **options)

@@ -62,7 +62,7 @@ def rows(*values):
         ("gc", KeyError, "neither a file nor a column"),
         ("chrom", ValueError, "holds numbers"),
         (np.ones(10), ValueError, "a file or a table"),
-        (rows(("chr1", 0, 90)), ValueError, "one column of values"),
+        (rows(("chr1", 0, 90), ("chr1", 90, 180)).assign(weight=0.1), ValueError, "track.tsv::GC"),
         (rows(("chr2", 0, 90, 1)), ValueError, "It covers chr2, and the map chr1"),
         (rows(("chr1", 0, 90, 1), ("chr1", 0, 90, 2)), ValueError, "two values for chr1:0-90"),
         (rows(("chr1", 90, 0, 1)), ValueError, "not an interval"),
@@ -144,3 +144,42 @@ def test_gc_content(tmp_path, indexed):
     assert len(list(tmp_path.iterdir())) == 1 + indexed
     with pytest.raises(ValueError, match="assembly"):
         track_on_bins(st.hic.from_matrix(np.eye(5), chrom="chr1", resolution=4), path)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_intervals_give_the_share_that_they_cover(bins, seed):
+    rng = np.random.default_rng(seed)
+    start = rng.choice(280, 8)
+    genes = pd.DataFrame({"chrom": "1", "start": start, "end": start + rng.integers(1, 50, 8)})
+    covered = np.zeros(400)
+    for gene in genes.itertuples():
+        covered[gene.start : gene.end] = 1
+    found = track_on_bins(bins, genes.assign(score=900, strand="+"))
+    np.testing.assert_allclose(found, covered[40:240].reshape(10, 20).mean(1), atol=1e-12)
+
+
+def test_a_column_is_chosen_as_in_cooltools(bins, tmp_path):
+    table = bins.obs.assign(weight=0.1, GC=np.arange(10) / 8, genes=3)
+    table.to_csv(path := tmp_path / "hg38.fa.tsv", sep="\t", index=False)
+    for column in ("GC", "gc", 4):
+        assert track_on_bins(bins, f"{path}::{column}").tolist() == table["GC"].tolist()
+    with pytest.raises(ValueError, match="Name the column"):
+        track_on_bins(bins, path)
+    with pytest.raises(ValueError, match=r"no column AT of values. The file has weight, GC, genes"):
+        track_on_bins(bins, f"{path}::AT")
+
+
+def test_bigwig(bins, tmp_path):
+    fine = st.hic.from_matrix(sparse.eye(25), chrom="1", resolution=8)
+    fine.obs["x"] = np.where(np.arange(25) % 7 == 0, np.nan, np.arange(25) / 4)
+    st.hic.write_bigwig(fine, path := tmp_path / "a.BigWig", "x")
+    expected = track_on_bins(bins, fine.obs)
+    np.testing.assert_allclose(track_on_bins(bins, path), expected)
+    np.testing.assert_allclose(track_on_bins(bins, st.hic.read_track(path)), expected)
+    bins.uns["hic"]["chromsizes"] = pd.DataFrame({"chrom": ["chr1"], "length": [248_956_422]})
+    with pytest.raises(ValueError, match="assembly"):
+        track_on_bins(bins, path)
+    for size in (0, 40, 200, path.stat().st_size // 2):
+        (tmp_path / "cut.bw").write_bytes(path.read_bytes()[:size])
+        with pytest.raises(ValueError, match=r"cut\.bw: The file is truncated"):
+            st.hic.read_track(tmp_path / "cut.bw")

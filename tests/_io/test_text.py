@@ -8,7 +8,7 @@ import pytest
 from hic_files import BINS, SIZE, cis, counts, dense, pairs_header, pixels, read_pairs, tabbed
 
 import sc_topo as st
-from sc_topo._io.text import layout_of, parse
+from sc_topo._io import text as text_layer
 from sc_topo.core import repeats
 
 N = 8
@@ -104,7 +104,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize("kind", TABLES)
 def test_habits(saved, monkeypatch, kind, habit, blocks):
     if blocks > 1:
-        monkeypatch.setattr(parse, "BLOCK_BYTES", len(TABLES[kind]) // blocks)
+        monkeypatch.setattr(text_layer, "BLOCK_SIZE", len(TABLES[kind]) // blocks)
     path = saved(HABITS[habit](TABLES[kind]))
     if kind.startswith("track"):
         pd.testing.assert_frame_equal(st.hic.read_track(path), st.hic.read_track(TRACK))
@@ -150,6 +150,12 @@ MATRICES = {
     + "\n"
     + tabbed(pd.DataFrame(VALUES, [homer, homer]), index=True),
     "TopDom": tabbed(TRACK.drop(columns="value").join(pd.DataFrame(VALUES))),
+    "TopDom with ids": tabbed(TRACK.drop(columns="value").join(pd.DataFrame(VALUES)), index=True),
+    "numbered TopDom": tabbed(
+        TRACK.drop(columns="value").assign(chrom=1).join(pd.DataFrame(VALUES)), index=True
+    ),
+    "starts all round": frame(STARTS).to_csv(index_label="0"),
+    "a count of bins above": f"{N}\n" + TABLES["matrix"],
     "both triangles listed": tabbed(DUMP) + tabbed(DUMP[["start2", "start1", "count"]]),
     "lower triangle listed": tabbed(DUMP[["start2", "start1", "count"]]),
     "midpoints": tabbed(DUMP + np.array([50_000, 50_000, 0])),
@@ -220,8 +226,9 @@ def test_a_list_on_an_unusual_grid(saved):
 
 
 def test_a_corner_named_sum_is_still_a_header(saved):
-    table = parse.read_matrix(layout_of(saved(frame(LABELS).to_csv(index_label="Sum"))))
-    assert table.column_labels == LABELS
+    assert (
+        text_layer.open_table(saved(frame(LABELS).to_csv(index_label="Sum"))).header[1:] == LABELS
+    )
 
 
 def test_placing(saved):

@@ -55,6 +55,8 @@ def test_cooler_reads_what_is_written(first, tmp_path, monkeypatch):
     np.testing.assert_array_equal(written.matrix()[:], cis(ONE))
     assert places(written.bins()[:]) == places(BINS)
     assert (written.binsize, written.info["genome-assembly"]) == (SIZE, "toy1")
+    cooler.zoomify_cooler(written.uri, str(tmp_path / "out.mcool"), [SIZE, 2 * SIZE], 999)
+    assert np.isfinite(cooler.balance_cooler(written, cis_only=True, min_nnz=0)[0]).any()
 
 
 def test_a_part_keeps_its_place_and_its_band(first, tmp_path):

@@ -3,7 +3,6 @@
 import gzip
 import multiprocessing
 import tracemalloc
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import anndata as ad
@@ -30,7 +29,6 @@ from scipy import sparse
 
 import sc_topo as st
 from sc_topo._genome.bins import Region, max_distance, regions, require_far_contacts
-from sc_topo._io.hdf5 import read_rows
 from sc_topo.core import pixel_sum
 
 MATRIX = counts(len(BINS))
@@ -79,7 +77,7 @@ def read(request, files, monkeypatch):
     monkeypatch.setattr("sc_topo._io.stored.CHUNK", 50)
     monkeypatch.setattr("sc_topo._io.juicer._STRIP", 3)
     monkeypatch.setattr("sc_topo._io.juicer._STRIP_PIXELS", 10)
-    monkeypatch.setattr("sc_topo._io.text.parse.BLOCK_BYTES", 2000)
+    monkeypatch.setattr("sc_topo._io.text.BLOCK_SIZE", 2000)
     monkeypatch.setattr(pixel_sum, "_MERGE_AT", 60)
     path, options = files[request.param]
     return lambda **more: st.hic.read(path, **options | more)
@@ -310,35 +308,10 @@ def test_published_files_of_one_map_agree(shared_data):
     np.testing.assert_allclose(converted.obs["weight"], first.obs["weight"])
 
 
-@pytest.mark.parametrize("dtype", ["<i8", ">i4", "<f8", "u1"])
-@pytest.mark.parametrize(
-    "filters",
-    [
-        {"shuffle": True, "compression": "gzip"},
-        {"shuffle": True, "compression": "gzip", "fletcher32": True},
-        {"compression": "lzf"},
-        {},
-    ],
-)
-def test_rows_of_a_column_against_h5py(tmp_path, dtype, filters):
-    rng = np.random.default_rng(0)
-    values = rng.integers(0, 2**30, 100).astype(dtype)
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        column = file.create_dataset("x", data=values, chunks=(16,), **filters)
-        for first, stop in [
-            (0, 100),
-            (16, 16),
-            (100, 100),
-            *np.sort(rng.integers(0, 101, (20, 2))),
-        ]:
-            np.testing.assert_array_equal(read_rows(column, slice(first, stop)), values[first:stop])
-
-
-@pytest.mark.parametrize("packed", [b"rubbish", zlib.compress(b"too short")])
-def test_a_damaged_chunk_of_pixels(tmp_path, packed):
+def test_a_damaged_chunk_of_pixels(tmp_path):
     path = write_cooler(tmp_path / "a.cool", MATRIX)
     with h5py.File(path, "r+") as file:
-        file["pixels/count"].id.write_direct_chunk((0,), packed)
+        file["pixels/count"].id.write_direct_chunk((0,), b"rubbish")
     with pytest.raises(ValueError, match=r"a\.cool: The file is truncated or damaged"):
         st.hic.read(path)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hic_files import BINS, counts, write_cooler
+from scipy import sparse
 
 import sc_topo as st
 from sc_topo._genome.tracks import track_on_bins
@@ -77,7 +78,7 @@ def test_bedgraph_round_trip(bins, tmp_path):
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(28, "No space left on device")])
 def test_a_failed_export_leaves_the_earlier_file(called, tmp_path, monkeypatch, failure):
-    def fail(scratch):
+    def fail(scratch, _):
         scratch.write_text("half")
         raise failure
 
@@ -105,3 +106,32 @@ def test_export_refusals(called, tmp_path):
 
 def rows(*values):
     return pd.DataFrame(values, columns=["chrom", "start", "end", "value"][: len(values[0])])
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bgz"])
+def test_tabix_indexes_compressed_output(called, tmp_path, suffix):
+    pysam = pytest.importorskip("pysam")
+    bins = st.hic.from_matrix(sparse.eye(9000), chrom="chr1", resolution=100)  # several blocks
+    bins.obs["score"] = np.arange(9000) / 8
+    st.hic.write_bedgraph(bins, track := f"{tmp_path}/a.bedGraph{suffix}", "score")
+    st.hic.write_bed(called, domains := f"{tmp_path}/a.bed{suffix}", details=True)
+    for path in (track, domains):
+        pysam.tabix_index(path, preset="bed")
+    assert list(pysam.TabixFile(track).fetch("chr1", 800_050, 800_060)) == [
+        "chr1\t800000\t800100\t1000"
+    ]
+    assert len(list(pysam.TabixFile(domains).fetch())) == len(called.uns["tec_o"]["domains"])
+    assert st.hic.read_track(track)["value"].tolist() == bins.obs["score"].tolist()
+
+
+def test_no_domains_make_an_empty_file(called, tmp_path):
+    called.uns["tec_o"]["domains"] = called.uns["tec_o"]["domains"][:0]
+    st.hic.write_bed(called, tmp_path / "a.bed", level=1)
+    assert (tmp_path / "a.bed").read_text() == ""
+
+
+def test_compartments_have_colours(bins, tmp_path):
+    bins.obs["compartment"] = list("AAABBBBBBB")
+    st.hic.write_bed(bins, tmp_path / "a.bed", "compartment")
+    first = (tmp_path / "a.bed").read_text().splitlines()[0]
+    assert first == "chr1\t40\t100\tA\t1\t.\t40\t100\t202,0,32"

@@ -1,0 +1,74 @@
+"""bigWig files, through pybigtools."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pybigtools
+
+from sc_topo._io.atomic import atomic_path
+from sc_topo._io.bed_output import write_rows
+from sc_topo.core.intervals import Intervals
+from sc_topo.core.types import Floats
+
+_RECORD = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64)])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    # Given a name, pybigtools would go by its suffix, and could take it for a web address.
+    with path.open("rb") as stream:
+        try:
+            with pybigtools.open(stream) as file:
+                if not file.is_bigwig:
+                    raise ValueError("This is a bigBed file. Convert it with bigBedToBed.")
+                yield file
+        except (pybigtools.BBIReadError, RuntimeError) as error:
+            raise OSError(str(error)) from None
+
+
+def bigwig_lengths(path: Path) -> dict[str, int]:
+    """Return the lengths of a file's chromosomes."""
+    with _opened(path) as file:
+        return dict(file.chroms())
+
+
+def read_bigwig(path: Path, chroms: list[str]) -> Intervals:
+    """Return every interval of these chromosomes."""
+    with _opened(path) as file:
+        parts = [np.fromiter(file.records(chrom), _RECORD) for chrom in chroms]
+    codes = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+    rows = np.concatenate([np.empty(0, _RECORD), *parts])
+    return Intervals(chroms, codes, rows["start"], rows["end"], rows["value"])
+
+
+def bigwig_means(path: Path, bins: Intervals) -> Floats:
+    """Return each bin's mean over the bases that have a value, without holding the intervals."""
+    with _opened(path) as file, tempfile.TemporaryDirectory() as folder:
+        write_rows(
+            bed := Path(folder) / "bins.bed",
+            [np.array(bins.names)[bins.codes], bins.start, bins.end],
+        )
+        return np.fromiter(file.average_over_bed(str(bed)), np.float64)
+
+
+def write_track(path: str | os.PathLike[str], track: Intervals, lengths: Mapping[str, int]) -> None:
+    """Write sorted intervals with their values."""
+    assert track.value is not None
+    rows = track.by_chrom()
+    records = (
+        (chrom, *record)
+        for chrom in sorted(rows)
+        for record in zip(
+            *(each[rows[chrom]].tolist() for each in (track.start, track.end, track.value)),
+            strict=True,
+        )
+    )
+    with atomic_path(path) as scratch:
+        named = scratch.with_name("track.bw")  # pybigtools goes by the suffix
+        pybigtools.open(str(named), "w").write(dict(lengths), records)
+        named.replace(scratch)
