@@ -39,7 +39,7 @@ def within_chromosomes(bins: AnnData, chrom: Any, end: Ints) -> Ints:
     """Return the ends of intervals, cut where their chromosomes may end."""
     codes, names = pd.factorize(chrom)
     ends = chromosome_ends(bins)
-    return np.minimum(end, np.array([ends[str(name)] for name in names], np.int64)[codes])
+    return end.clip(max=np.array([ends[str(name)] for name in names], np.int64)[codes])
 
 
 def scored_bins(bins: AnnData, key: str) -> Intervals:

@@ -121,7 +121,7 @@ def _covered_share(bins: AnnData, track: Intervals) -> Floats:
         start = np.maximum(own.start, np.append(0, end[:-1]))
         total = (end - start).cumsum()
         steps = np.column_stack([start, end]), np.column_stack([total - (end - start), total])
-        before = np.interp(sides[each.rows], *map(np.ravel, steps))
+        before = np.interp(sides[each.rows], steps[0].ravel(), steps[1].ravel())
         result[each.rows] = np.ravel(np.diff(before) / np.diff(sides[each.rows]))
     return result
 

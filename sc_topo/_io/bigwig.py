@@ -19,16 +19,23 @@ _RECORD = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64
 
 
 @contextmanager
+def _failures() -> Iterator[None]:
+    """Report pybigtools' failures as OSError. Some are Rust's panic, which is no Exception."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ not in ("BBIReadError", "RuntimeError", "PanicException"):
+            raise
+        raise OSError(str(error)) from None
+
+
+@contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     # Given a name, pybigtools would go by its suffix, and could take it for a web address.
-    with path.open("rb") as stream:
-        try:
-            with pybigtools.open(stream) as file:
-                if not file.is_bigwig:
-                    raise ValueError("This is a bigBed file. Convert it with bigBedToBed.")
-                yield file
-        except (pybigtools.BBIReadError, RuntimeError) as error:
-            raise OSError(str(error)) from None
+    with path.open("rb") as stream, _failures(), pybigtools.open(stream) as file:
+        if not file.is_bigwig:
+            raise ValueError("This is a bigBed file. Convert it with bigBedToBed.")
+        yield file
 
 
 def bigwig_lengths(path: Path) -> dict[str, int]:
@@ -68,7 +75,11 @@ def write_track(path: str | os.PathLike[str], track: Intervals, lengths: Mapping
             strict=True,
         )
     )
-    with atomic_path(path) as scratch:
+    with atomic_path(path) as scratch, _failures():
         named = scratch.with_name("track.bw")  # pybigtools goes by the suffix
         pybigtools.open(str(named), "w").write(dict(lengths), records)
+        # It misses a failure of its last write, but a whole file ends as it starts.
+        if (written := np.memmap(named))[-4:].tobytes() != written[:4].tobytes():
+            raise OSError(f"Cannot write all of {scratch.name}. Is the disk full?")
+        del written
         named.replace(scratch)

@@ -26,7 +26,7 @@ from sc_topo.core.intervals import placed_bins
 from sc_topo.core.pixel_lists import NEAR, distinct_pixels, shift_at_borders
 from sc_topo.core.repeats import Repeats
 from sc_topo.core.symmetry import checked_counts
-from sc_topo.core.types import Ints
+from sc_topo.core.types import Ints, Ints32
 
 #: What pairtools, BEDPE and SAM write for a read that did not map.
 _UNMAPPED = ("!", ".", "*")
@@ -107,7 +107,7 @@ def _rows(table: Table, columns: dict[str, int]) -> Iterator[_Rows]:
             yield rows
 
 
-def _note_ends(ends: dict[str, int], rows: _Rows, positions: Ints) -> Ints:
+def _note_ends(ends: dict[str, int], rows: _Rows, positions: Ints) -> Ints32:
     """Raise each chromosome's entry in `ends` to its furthest position. Return each row's."""
     furthest = np.full(len(rows.names), -1)
     np.maximum.at(furthest, rows.codes, positions)
@@ -282,8 +282,10 @@ def _open_hicpro(table: Table, columns: dict[str, int], options: Options) -> Sto
                 abs(one - other) <= NEAR
             )
             parts.append((one[near], other[near], rows.counts[near]))
-            highest = max(highest, rows.sides.max())
-        one, other, counts = distinct_pixels(*map(np.concatenate, zip(*parts, strict=True)), bins)
+            highest = max(highest, int(rows.sides.max()))
+        one, other, counts = map(np.concatenate, zip(*parts, strict=True))
+        parts.clear()
+        one, other, counts = distinct_pixels(one, other, counts, bins)
         shift = shift_at_borders(one, other, counts, bins.first_rows())
         stops_short = shift is None and ids[0] == 1 and highest == ids[-1] - 1
         if options.format != "hicpro" and (shift or stops_short):

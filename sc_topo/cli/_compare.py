@@ -137,7 +137,7 @@ def _write_bed(changes: "pd.DataFrame", path: Path) -> None:
     """Write nine columns, so that a browser colours each change by its direction."""
     import numpy as np
 
-    from sc_topo._io.bed import write_rows
+    from sc_topo._io.bed_output import write_rows
 
     is_up = changes["local_change"].to_numpy() > 0
     names = np.where(is_up, "gained", "lost")
@@ -150,7 +150,7 @@ def _write_bed(changes: "pd.DataFrame", path: Path) -> None:
 
 
 def _write_bedgraph(changes: "pd.DataFrame", path: Path) -> None:
-    from sc_topo._io.bed import write_rows
+    from sc_topo._io.bed_output import write_rows
 
     names = "chrom", "start", "end", "local_change"
     write_rows(path, [changes[name].to_numpy() for name in names])

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 from anndata import AnnData
@@ -122,9 +123,9 @@ def read(
     return (loaded if lengths is None else loaded.with_lengths(lengths)).table()
 
 
-def _uris(path: object) -> list[str]:
+def _uris(path: Any) -> list[str]:
     several = isinstance(path, Iterable) and not isinstance(path, str)
-    paths = list(path) if several and getattr(path, "ndim", 1) == 1 else [path]  # type: ignore[call-overload]
+    paths: list[Any] = list(path) if several and getattr(path, "ndim", 1) == 1 else [path]
     if not paths:
         raise ValueError("The list of files is empty. Check the pattern that made it.")
     if not all(isinstance(each, str | os.PathLike) for each in paths):

@@ -104,5 +104,6 @@ for name, write in writers.items():
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
-    assert done.stdout.count("File too large") == 18
+    assert done.stdout.count("Cannot write a.") == 12
+    assert done.stdout.count("\n") == 18
     assert [each.name for each in tmp_path.iterdir()] == ["in.cool"]
