@@ -32,7 +32,7 @@ def project(
     groupby: str = "tec_u",
     *,
     use_rep: str | None = None,
-    max_novelty: float | None = 0.5,
+    max_novelty: float | None = 0.4,
     key_added: str | None = None,
     random_state: int | None = 0,
     n_jobs: int | None = None,

@@ -72,7 +72,7 @@ def test_known_types_are_labelled_and_a_new_one_is_not():
     assert accuracy(query[~new], truth[~new]) == 1
     assert query.obs["label"][new].isna().all()
     assert np.array_equal(query.obs["label_confidence"] > 0.99, ~new)
-    assert np.array_equal(query.obs["label_novelty"] > 0.5, new)
+    assert np.array_equal(query.obs["label_novelty"] > 0.4, new)
     assert list(query.uns["label_colors"]) == reference.uns["label_colors"]
     assert_same_slots(reference, before)
     forced = st.tl.project(query, reference, "label", use_rep="X_pca", max_novelty=None, copy=True)
