@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sc_topo as st
-from sc_topo._io.names import kind_of
+from sc_topo._io.names import BIGWIG, compression_of, file_of, kind_of
 from sc_topo._logging import listing
 from sc_topo.cli._common import (
     Jobs,
@@ -21,6 +21,7 @@ from sc_topo.cli._maps import (
     BinsFile,
     Cells,
     Chrom,
+    Chromsizes,
     Columns,
     Format,
     Regions,
@@ -34,7 +35,7 @@ from sc_topo.cli._maps import (
 if TYPE_CHECKING:
     from anndata import AnnData
 
-_TEXT = (".bed", ".bedgraph", ".bg", ".tsv", ".csv")
+_ONE_MAP = (".bed", ".bedgraph", ".bg", ".tsv", ".csv", *BIGWIG)
 
 
 class Method(StrEnum):
@@ -51,14 +52,15 @@ def compartments(
     outputs: Annotated[
         list[Path],
         output_option(
-            "A .bedGraph of scores, a .bed of A and B segments, a .tsv or .csv of both, or "
-            "an .h5ad, which single cells need."
+            "A .bedGraph or .bigWig of scores, a .bed of A and B segments, a .tsv or .csv of both, "
+            "or an .h5ad, which single cells need."
         ),
     ],
     track: Annotated[
         Path | None,
         typer.Option(
-            help="What is high in A: a bedGraph, a BED of genes or peaks, or a FASTA file."
+            help="What is high in A: a bedGraph, a bigWig, a table's column as FILE::NAME, a BED of "
+            "genes or peaks, or a FASTA file."
         ),
     ] = None,
     resolution: Resolution = None,
@@ -71,6 +73,7 @@ def compartments(
     start: Start = 0,
     format: Format = None,
     columns: Columns = None,
+    chromsizes: Chromsizes = None,
     method: Annotated[Method, typer.Option(help="The caller.")] = Method.compartments,
     jobs: Jobs = None,
     quiet: Quiet = False,
@@ -78,11 +81,11 @@ def compartments(
     """Call A/B compartments, in one map or in every cell of an .scool."""
     one_map = pool or cells or bins or chrom is not None or start
     per_cell = len(maps) == 1 and maps[0].lower().endswith(".scool") and not one_map
-    if per_cell and any(kind_of(output) in _TEXT for output in outputs):
+    if per_cell and any(kind_of(output) in _ONE_MAP for output in outputs):
         raise ValueError("Single cells need an .h5ad output. For one map of an .scool, add --pool.")
     if track is not None:
-        track.expanduser().stat()  # before the map is read
-    with writing(outputs, [*maps, bins, view, track]) as scratches:
+        file_of(track).stat()  # before the map is read
+    with writing(outputs, [*maps, bins, view, track, chromsizes], also=BIGWIG) as scratches:
         reading: dict[str, Any] = {
             "resolution": resolution,
             "regions": chosen_regions(regions, view),
@@ -99,7 +102,9 @@ def compartments(
             if len(maps) > 1 and not pool:
                 note = f"Pooling {len(maps)} files. To score each as a cell, use cell-compartments."
                 say(note, quiet=False)
-            result = st.hic.read(maps, **reading, format=format, columns=columns)
+            result = st.hic.read(
+                maps, **reading, format=format, columns=columns, chromsizes=chromsizes
+            )
             require_writable(result, maps[0], outputs)
             if method is Method.polymer_flow:
                 st.hic.polymer_flow(result, track=track, key_added="compartment")
@@ -117,6 +122,9 @@ def _write_compartments(table: "AnnData", path: Path, kind: str) -> None:
     elif kind == ".bed":
         st.hic.write_bed(table, path, "compartment")
     elif kind in (".tsv", ".csv"):
-        table.obs.to_csv(path, sep="," if kind == ".csv" else "\t", index=False, na_rep="NA")
+        options = {"index": False, "na_rep": "NA", "compression": compression_of(path)}
+        table.obs.to_csv(path, sep="," if kind == ".csv" else "\t", **options)
+    elif kind in BIGWIG:
+        st.hic.write_bigwig(table, path)
     else:
         st.hic.write_bedgraph(table, path)

@@ -48,7 +48,11 @@ Cells = Annotated[
 ]
 BinsFile = Annotated[Path | None, typer.Option(help="The BED file of a HiC-Pro matrix.")]
 Chrom = Annotated[str | None, typer.Option(help="The chromosome of a map that names none.")]
-Start = Annotated[int, length_option("Where such a map starts.")]
+Start = Annotated[int, length_option("Where a map without coordinates starts on --chrom.")]
+Chromsizes = Annotated[
+    Path | None,
+    typer.Option(help="A file of the chromosomes' lengths, for a map that does not give them."),
+]
 Format = Annotated[
     str | None,
     typer.Option(

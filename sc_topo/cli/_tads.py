@@ -22,6 +22,7 @@ from sc_topo.cli._maps import (
     BinsFile,
     Cells,
     Chrom,
+    Chromsizes,
     Columns,
     Format,
     Regions,
@@ -51,6 +52,7 @@ def tads(
     start: Start = 0,
     format: Format = None,
     columns: Columns = None,
+    chromsizes: Chromsizes = None,
     max_distance: Annotated[
         int | None, length_option("Read only contacts this near, such as 3Mb, to save memory.")
     ] = None,
@@ -78,7 +80,7 @@ def tads(
     """Call nested TADs with TEC-O."""
     if any(kind_of(output) in (".csv", ".bedgraph", ".bg") for output in outputs):
         raise ValueError("Domains are written as .bed, .bedpe or .h5ad. Rename the output.")
-    with writing(outputs, [*maps, bins, view]) as scratches:
+    with writing(outputs, [*maps, bins, view, chromsizes]) as scratches:
         table = st.hic.read(
             maps,
             resolution=resolution,
@@ -89,6 +91,7 @@ def tads(
             start=start,
             format=format,
             columns=columns,
+            chromsizes=chromsizes,
             max_distance=max_distance,
         )
         require_writable(table, maps[0], outputs)

@@ -97,7 +97,7 @@ for name, write in writers.items():
             with writing([Path(name)], [], also=[".cool", ".bw"]) as (scratch,):
                 write(bins, scratch)
         except OSError as error:
-            print(error)
+            print(repr(error))
         resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
 """
     done = subprocess.run(

@@ -40,7 +40,7 @@ def test_compartments_of_cells(run):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("compartments @map.cool -o out.bigWig", ".bigwig files are not written"),
+        ("compartments @map.cool -o out.bigBed", ".bigbed files are not written"),
         ("compartments @cells.scool -o out.bed", "--pool"),
         ("compartments @map.cool -o out.bed --track none.bg", "none.bg: No such file"),
         ("compartments @map.cool -o out.bed --track @map.txt", "map.txt"),
@@ -49,3 +49,12 @@ def test_compartments_of_cells(run):
 )
 def test_a_mistake_gets_one_line_and_leaves_no_file(run, tmp_path, command, message):
     assert_one_line_and_no_file(run(command), tmp_path, message)
+
+
+def test_bigwig_in_and_out_and_a_chosen_column(run):
+    GC.assign(other=-GC["value"]).to_csv("tracks.csv", index=False)
+    assert run("compartments @map.cool --track tracks.csv::other -o a.bw")[0] == 0
+    assert run("compartments @map.cool --track a.bw -o b.tsv.bgz")[0] == 0
+    table = pd.read_csv("b.tsv.bgz", sep="\t", compression="gzip")
+    assert (table["compartment"] == np.where(BLOCK % 2, "B", "A")).mean() > 0.95
+    assert "is an input" in run("compartments @map.cool --track tracks.csv::other -o tracks.csv")[1]
