@@ -30,5 +30,5 @@ def region_weights(bins: AnnData, region: Region, block: csr_matrix, balance: Ba
             )
         return weights
     if needs_balancing(block) if balance == "auto" else balance:
-        return balancing_weights(block)
+        return balancing_weights(block, region.name)
     return np.ones(block.shape[0])

@@ -59,8 +59,8 @@ def compartments(
     track: Annotated[
         Path | None,
         typer.Option(
-            help="What is high in A: a bedGraph, a bigWig, a table's column as FILE::NAME, a BED of "
-            "genes or peaks, or a FASTA file."
+            help="What is high in A: a bedGraph, a bigWig, a table's column as FILE::NAME, a BED "
+            "of genes or peaks, or a FASTA file."
         ),
     ] = None,
     resolution: Resolution = None,

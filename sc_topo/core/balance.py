@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from sc_topo._logging import log
 from sc_topo.core.jit import kernel
 from sc_topo.core.types import Floats, Ints
 
@@ -10,16 +11,18 @@ IGNORE_DIAGS = 2
 MIN_PARTNERS = 10
 MAD_MAX = 5
 TOLERANCE = 1e-3
-MAX_ROUNDS = 100
+MAX_ROUNDS = 200
+UNEVEN = 0.05
 SAMPLE = 2000
 
 
-def balancing_weights(matrix: csr_matrix) -> Floats:
+def balancing_weights(matrix: csr_matrix, name: str = "the map") -> Floats:
     """Return `w` such that the rows of `w[i]·matrix[i, j]·w[j]` sum to 1; NaN masks a bin.
 
     As in cooler, the first two diagonals do not count, and a bin is masked if it
     touches fewer than 10 others or its log coverage is 5 median deviations below the median.
-    The symmetric `matrix` is not copied.
+    Some matrices have no such weights. Then the bins that stay uneven are masked too, with a
+    warning about `name`. The symmetric `matrix` is not copied.
     """
 
     def product(vector: Floats) -> tuple[Floats, Ints]:
@@ -43,6 +46,13 @@ def balancing_weights(matrix: csr_matrix) -> Floats:
         weights[valid] /= np.sqrt(sums[valid])
         if np.all(abs(sums[valid] - 1) < TOLERANCE):
             break
+    else:
+        uneven = valid & (abs(sums - 1) > UNEVEN)
+        log.warning(
+            f"Balancing did not converge in {name}. {uneven.sum():,} bins whose coverage stays "
+            f"over {UNEVEN:.0%} off are masked. Coarser bins usually balance."
+        )
+        valid &= ~uneven
     return np.where(valid, weights, np.nan)
 
 

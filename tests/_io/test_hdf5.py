@@ -105,5 +105,5 @@ for name, write in writers.items():
     )
     assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
     assert done.stdout.count("Cannot write a.") == 12
-    assert done.stdout.count("\n") == 18
+    assert done.stdout.count("OSError(") == 18
     assert [each.name for each in tmp_path.iterdir()] == ["in.cool"]
