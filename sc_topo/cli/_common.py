@@ -49,12 +49,13 @@ def write_h5ad(adata: "AnnData", path: Path) -> None:
     """Write an .h5ad file as `adata.write_h5ad` does, but survive a full disk."""
     import anndata as ad
 
+    from sc_topo._io.cells_on_disk import write_cells
     from sc_topo._io.hdf5 import writing_hdf5
 
     adata.strings_to_categoricals()
     # Older releases of anndata read the strings of newer ones, but write them only if asked to.
     with ad.settings.override(allow_write_nullable_strings=True), writing_hdf5(path) as file:
-        ad.io.write_elem(file, "/", adata)
+        write_cells(adata, file)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import COUNTS, RNG, TYPES, assert_one_line_and_no_file
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import sc_topo as st
@@ -43,7 +44,7 @@ def test_cells_without_data_get_no_label_and_change_no_other(run, tmp_path, kind
     adata.X = adata.X.toarray() if kind == "counts" else np.log1p(adata.X.toarray()) - 3
     adata.X[empty] = 0
     if kind == "scores":
-        adata.layers["masked"], adata.obs["failed"] = adata.X == 0, empty
+        adata.obs["failed"], adata.obs["error"] = empty, np.where(empty, "no contacts", "")
     adata.write_h5ad(tmp_path / "in.h5ad")
     status, err = run("cluster in.h5ad -o out.h5ad -o out.csv")
     assert (status, "40 cells have no data" in err) == (0, True)
@@ -64,6 +65,11 @@ def test_cells_without_data_get_no_label_and_change_no_other(run, tmp_path, kind
         ("cluster @counts.h5ad -o out.bed", "must end in"),
         ("cluster @counts.h5ad -o out.h5ad -k 500", "too few"),
         ("cluster @counts.h5ad -o out.h5ad --use-rep X_scvi", "X_scvi"),
+        ("cluster @counts.h5ad -o out.html.gz", "must end in"),
+        ("cluster @counts.h5ad -o out.html --sample-key donor", "donor"),
+        ("cluster @counts.h5ad -o out.html --condition-key state", "--sample-key"),
+        ("cluster @counts.h5ad -o out.csv --markers out.txt", "--markers"),
+        ("cluster @counts.h5ad -o out.csv --markers ./out.csv", "named twice"),
         ("cluster @unclear.csv -o out.h5ad", "--cells rows"),
         ("cluster @text.h5ad -o out.h5ad", "text.h5ad"),
         ("cluster @text.h5 -o out.h5ad", "text.h5"),
@@ -72,3 +78,41 @@ def test_cells_without_data_get_no_label_and_change_no_other(run, tmp_path, kind
 )
 def test_a_mistake_gets_one_line_and_leaves_no_file(run, tmp_path, command, message):
     assert_one_line_and_no_file(run(command), tmp_path, message)
+
+
+@pytest.fixture(scope="module")
+def study():
+    """Counts of three types in six samples, with something in every slot."""
+    adata = st.datasets.simulate_counts(900, 120, changed=0.9)
+    sample = np.arange(adata.n_obs) % 6
+    adata.obs["sample"], adata.obs["state"] = (
+        sample.astype(str),
+        np.where(sample < 3, "well", "ill"),
+    )
+    adata.strings_to_categoricals()
+    adata.raw, adata.layers["dense"] = adata.copy(), adata.X.toarray()
+    adata.obsm["X_other"] = RNG.normal(size=(adata.n_obs, 2))
+    adata.obsm["table"] = adata.obs[["state"]]
+    adata.obsp["links"], adata.uns["note"] = sparse.eye(adata.n_obs, format="csr"), "kept"
+    return adata
+
+
+def test_every_output_of_one_run_agrees_with_the_api(run, study, tmp_path):
+    study.write_h5ad("in.h5ad")
+    status, err = run(
+        "cluster in.h5ad -k 3 -o out.h5ad -o out.html -o out.nwk --markers markers.csv.gz "
+        "--nodes nodes.tsv --sample-key sample --condition-key state --conditions well ill"
+    )
+    assert (status, "more in 'ill' than in 'well'" in err) == (0, True)
+    out = ad.read_h5ad("out.h5ad")
+    assert (tmp_path / "out.nwk").read_text() == st.get.newick(out) + "\n"
+    assert '"conditions":["well","ill"]' in (tmp_path / "out.html").read_text("utf-8")
+    table = st.tl.abundance(out, "sample", "state", conditions=["well", "ill"])
+    nodes = pd.read_csv("nodes.tsv", sep="\t", index_col="node")
+    np.testing.assert_allclose(nodes["log2_fold_change"], table["log2_fold_change"])
+    markers = pd.read_csv("markers.csv.gz", dtype=str)
+    assert markers["gene"].tolist() == out.uns["tec_u_markers"]["table"]["gene"].tolist()
+    for labels, n_cells in zip(markers["clusters"], markers["n_cells"], strict=True):
+        assert out.obs["tec_u"].isin(labels.split()).sum() == int(n_cells)
+    st.tl.project(query := study[::9].copy(), out)
+    assert np.mean(query.obs["tec_u"].to_numpy() == out.obs["tec_u"][::9].to_numpy()) > 0.9
