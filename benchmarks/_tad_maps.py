@@ -5,7 +5,6 @@ import warnings
 
 import cooler
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 import sc_topo as st
@@ -28,20 +27,28 @@ def rebalanced(bins):
     return bins
 
 
-def thinned(bins, share, seed=0):
-    """Keep each contact of one chromosome with the probability `share`."""
-    upper = sparse.triu(bins.obsp["contacts"], format="csr")
-    upper.data = np.random.default_rng(seed).binomial(upper.data, share)
-    chrom, start, end = bins.obs[["chrom", "start", "end"]].iloc[0]
-    return rebalanced(st.hic.from_matrix(upper, chrom=chrom, resolution=end - start, start=start))
+def thinned(bins, share):
+    """Keep a share of the contacts of one chromosome."""
+    return rebalanced(st.hic.thin(bins, round(share * sparse.triu(bins.obsp["contacts"]).sum())))
 
 
 def write_cooler(bins, path):
-    upper = sparse.triu(bins.obsp["contacts"], format="csr").tocoo()
-    pixels = pd.DataFrame({"bin1_id": upper.row, "bin2_id": upper.col, "count": upper.data})
-    table = bins.obs[["chrom", "start", "end", "weight"]].reset_index(drop=True)
-    cooler.create_cooler(str(path), table, pixels, ordered=True, dupcheck=False)
+    st.hic.write_cool(bins, path)
     return path
+
+
+def boundaries(bins, level, key="tec_o"):
+    domains = bins.uns[key]["domains"]
+    return np.unique(domains.loc[domains["level"] <= level, ["start", "end"]])
+
+
+def share_near(points, targets, slack):
+    return np.mean(abs(points[:, None] - targets).min(axis=1) <= slack)
+
+
+def f1(found, truth, slack):
+    precision, recall = share_near(found, truth, slack), share_near(truth, found, slack)
+    return 2 * precision * recall / (precision + recall)
 
 
 def insulation(path, windows=(4, 10), nproc=1):

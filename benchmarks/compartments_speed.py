@@ -16,11 +16,9 @@ from pathlib import Path
 
 import cooler
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 from _single_cell_hic import pixels_of
 from _timing import best_time, in_new_process, peak_gigabytes, print_table
-from scipy.sparse.linalg import eigs
 
 import sc_topo as st
 
@@ -85,30 +83,7 @@ def plot_rows(clr, bins, cooltools):
     return [(*row, row[3] / row[1]) for row in timed]
 
 
-def explicit_flow(bins, gamma):
-    """Build the edge-by-edge matrix with NumPy, and find its leading eigenvector with ARPACK."""
-    n = bins.n_obs
-    linked = (bins.obsp["contacts"].toarray() > 0) | (abs(np.subtract(*np.indices((n, n)))) == 1)
-    source, target = np.nonzero(linked)
-    degree, s = linked.sum(1), abs(np.subtract(*np.indices((n, n))))
-    background = gamma * (s > 0) / np.maximum(s, 1) / np.outer(degree, degree)
-    matrix = -background[np.ix_(target, target)]
-    row, column = np.nonzero(source[:, None] == target)
-    onward = target[row] != source[column]
-    matrix[row[onward], column[onward]] += 1 / (degree[source[row[onward]]] - 1)
-    return eigs(matrix, 1, which="LR", tol=1e-6)[0][0].real
-
-
 def flow(data, folder):
-    bins = st.datasets.simulate_polymer(w_out=0.3)
-    ours = best_time(partial(st.hic.polymer_flow, bins, exponent=1, gamma=0.58), 50)
-    values = []
-    theirs = best_time(lambda: values.append(explicit_flow(bins, 0.58)), 2)
-    difference = abs(values[0] - bins.uns["polymer_flow"]["summary"]["eigenvalue"].iloc[0])
-    print_table(
-        ["Bins", "polymer_flow, s", "Explicit matrix, s", "Ratio", "Eigenvalues differ by"],
-        [(bins.n_obs, ours, theirs, theirs / ours, f"{difference:.0e}")],
-    )
     cases = [(name, n) for name in ("polymer_flow", "compartments") for n in (10**3, 10**4, 10**5)]
     print_table(
         ["Function", "Bins", "First call, s", "Later calls, s", "Peak memory of the process, GB"],

@@ -8,26 +8,23 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from _tad_maps import PROTEINS, bulk_map, insulation, rebalanced, thinned, track, write_cooler
+from _tad_maps import (
+    PROTEINS,
+    boundaries,
+    bulk_map,
+    f1,
+    insulation,
+    rebalanced,
+    share_near,
+    thinned,
+    track,
+    write_cooler,
+)
 from _timing import print_table
 
 import sc_topo as st
 
 WINDOW, MARGIN = 8_000_000, 1_000_000
-
-
-def boundaries(bins, level, key="tec_o"):
-    domains = bins.uns[key]["domains"]
-    return np.unique(domains.loc[domains["level"] <= level, ["start", "end"]])
-
-
-def share_near(points, targets, slack):
-    return np.mean(abs(points[:, None] - targets).min(axis=1) <= slack)
-
-
-def f1(found, truth, slack):
-    precision, recall = share_near(found, truth, slack), share_near(truth, found, slack)
-    return 2 * precision * recall / (precision + recall)
 
 
 def real_maps(data):

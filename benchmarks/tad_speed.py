@@ -1,4 +1,4 @@
-"""Time file to nested TADs, against cooltools.insulation and against loading the pixels.
+"""Time TADs, insulation and pile-ups from a file, beside cooltools.
 
 python benchmarks/tad_speed.py [DATA_FOLDER]
 """
@@ -33,15 +33,34 @@ def simulate(chromosomes, resolution, depth, **options):
 
 
 def from_file(name, path):
-    def call(**options):
-        st.hic.tec_o(st.hic.read(path, **options))
+    def call():
+        st.hic.tec_o(st.hic.read(path))
 
-    ours, band = best_time(call), best_time(lambda: call(max_distance=3_000_000))
-    pixels = best_time(lambda: cooler.Cooler(str(path)).pixels()[:], repeats=2)
-    nproc = min(cpu_count(), len(cooler.Cooler(str(path)).chromnames))
-    peer = best_time(lambda: insulation(path, windows=[10], nproc=nproc), repeats=1)
-    millions = f"{cooler.Cooler(str(path)).info['nnz'] / 1e6:.1f}"
-    return name, millions, ours, band, pixels, peer, ours / pixels, f"{peer / ours:.1f}"
+    clr = cooler.Cooler(str(path))
+    nproc, window = min(cpu_count(), len(clr.chromnames)), 10 * int(clr.binsize)
+    tads = best_time(call)
+    score = best_time(lambda: st.hic.insulation(st.hic.read(path, max_distance=2 * window), window))
+    whole = best_time(lambda: st.hic.insulation(st.hic.read(path), window))
+    peer = best_time(lambda: insulation(path, windows=[10], nproc=nproc), repeats=2)
+    ratios = (f"{ours:.2f} ({peer / ours:.1f}×)" for ours in (tads, whole, score))
+    return name, f"{clr.info['nnz'] / 1e6:.1f}", peer, *ratios
+
+
+def pileup(path, n_sites=1_000, flank=500_000):
+    import cooltools
+
+    clr = cooler.Cooler(str(path))
+    sites = clr.bins()[:][["chrom", "start", "end"]].sample(n_sites, random_state=0).sort_index()
+
+    def ours():
+        st.pl.pileup(st.hic.read(path), sites, flank=flank, show=False)
+        plt.close()
+
+    def theirs():
+        cooltools.pileup(clr, sites, expected_df=cooltools.expected_cis(clr), flank=flank)
+
+    times = best_time(ours), best_time(theirs, repeats=2)
+    return n_sites, *times, times[1] / times[0]
 
 
 def in_memory(name, chromosomes, resolution, depth):
@@ -81,12 +100,14 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         print_table(
             [
-                *("Map", "Million pixels", "File to TADs (s)", "With `max_distance` (s)"),
-                *("Pixels (s)", "Insulation (s)", "Over pixels", "Faster than insulation"),
+                *("Map", "Million pixels", "`cooltools.insulation`", "`tec_o`", "`insulation`"),
+                "`insulation`, read with `max_distance`",
             ],
             files(Path(folder)),
             ".2f",
         )
+        path = write_cooler(simulate(*SIMULATED["4 × 60 Mb, 25 kb"]), Path(folder) / "map.cool")
+        print_table(["Sites", "`pl.pileup`", "`cooltools.pileup`", "Ratio"], [pileup(path)], ".2f")
     shapes = [
         ("100 Mb, 10 kb", {"chr1": 100_000_000}, 10_000, 50_000),
         ("10 × 100 Mb, 10 kb", {f"chr{n}": 100_000_000 for n in range(10)}, 10_000, 50_000),

@@ -1,6 +1,5 @@
 """The contacts near a bin table's diagonal, and the scale of the domains that they show."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,10 +13,10 @@ from sc_topo.core.tads.scale import onset_of_structure
 from sc_topo.core.types import Floats
 
 #: The scale over the length at which a map's structure sets in.
-SCALE_OVER_ONSET = 100
-#: The smallest scale is this many bins over the structure's amplitude, since faint edges need more
-#: bins between them to make a domain. That is 70 bins in a fly, and 130 in yeast.
-MIN_SCALE_BINS = 30
+SCALE_OVER_ONSET = 90
+#: Faint edges need more bins between them to make a domain. So the scale is at least this many
+#: bins over the structure's spread, which is 35 in a fly, but that floor never exceeds 130 bins.
+FLOOR_BINS, MAX_FLOOR_BINS = 7, 130
 #: The scale of mammalian TADs; larger structures are compartments. The gene-rich parts of a
 #: mammal measure down to half of it and are given it too, so that all windows are called alike.
 MAX_SCALE = 5_000_000
@@ -65,8 +64,9 @@ class Bands:
         onset = onset_of_structure([self.of(region, reach) for region in sample])
         if onset is None:
             return Scale(MAX_SCALE if placed else SCALE_OVER_ONSET * size)
-        measured, least = SCALE_OVER_ONSET * onset.length, MIN_SCALE_BINS / onset.amplitude
-        length = 10 * math.ceil(max(measured, least) / 10) * size
+        measured = SCALE_OVER_ONSET * onset.length
+        least = min(FLOOR_BINS / onset.spread, MAX_FLOOR_BINS)
+        length = 5 * round(max(measured, least) / 5) * size
         if placed and (measured * size >= MAX_SCALE / 2 or length > MAX_SCALE):
             length = MAX_SCALE
         return Scale(length, finer_than_bins=onset.length < 0.5)

@@ -22,8 +22,8 @@ MIN_Z = 3.5
 MAX_BIN_SIZE = 250_000
 #: Where domains are asked of such bins all the same, the scale is this many bins.
 COARSE_SCALE_BINS = 50
-#: A matrix without coordinates that is shorter than this many scales is its own scale.
-SMALL_MATRIX = 3
+#: A matrix without coordinates of up to this many bins is its own scale, as in the paper.
+SMALL_MATRIX = 300
 #: The default longest domain, in base pairs and at least in bins.
 MAX_SIZE, MAX_SIZE_BINS = 3_000_000, 30
 #: No domain bridges a masked run of this share of the scale, or of 10 bins if that is longer.
@@ -60,9 +60,9 @@ class TadOptions:
             return None if self.scale is None else base_pairs(self.scale, "scale", minimum=2 * size)
         if size > MAX_BIN_SIZE:
             return COARSE_SCALE_BINS * size
-        length, finer_than_bins = bands.scale(regions)
-        if not placed and all(each.stop - each.first < SMALL_MATRIX * length for each in regions):
+        if not placed and all(each.stop - each.first <= SMALL_MATRIX for each in regions):
             return None
+        length, finer_than_bins = bands.scale(regions)
         log.info(f"The map's scale is {length:,} {'bp' if placed else 'bins'}.")
         if finer_than_bins and placed:
             log.warning(

@@ -51,8 +51,8 @@ def compartments(
     Parameters
     ----------
     bins
-        A bin table, best with raw counts: normalised values get a score and labels, but no test
-        of whether there are compartments. Bins whose `obs["weight"]` is NaN are masked.
+        A bin table, best with raw counts: a thin map of normalised values cannot be tested
+        for compartments. Bins whose `obs["weight"]` is NaN are masked.
     track
         Something that is high in A: an `obs` column, a bedGraph or bigWig file, a table of `chrom`,
         `start`, `end` and `value`, a BED file of genes or peaks, or a FASTA file for GC content. On
@@ -79,7 +79,7 @@ def compartments(
     `uns["compartment"]["summary"]`
         A row per region: `name`, `chrom`, `start`, `end`, and
 
-        - `detected`: whether the contacts show compartments; missing for normalised values
+        - `detected`: whether the contacts show compartments; missing if that cannot be tested
         - `evidence`: the log likelihood ratio of the map's strongest pattern against none, in nats
         - `contrast`: like bins meet 1 + `contrast` times as often as expected
         - `far_contrast`: the same between distant bins alone, where TADs have none
@@ -152,7 +152,7 @@ def _report(summary: pd.DataFrame, *, has_track: bool) -> None:
     warn_about(
         summary,
         summary["detected"].isna(),
-        "The values in {} are not raw counts, so compartments are scored but not tested for.",
+        "The values in {} are few and normalised, so compartments are scored but not tested for.",
     )
     warn_about(
         summary,

@@ -89,7 +89,8 @@ def polymer_flow(
     `uns["polymer_flow"]["summary"]`
         A row per region: `name`, `chrom`, `start`, `end`, `gamma`, the real part of the leading
         `eigenvalue`, `bulk_radius`, `detected` and `oriented`. `detected` needs a tenth of the bins
-        on each side and, for the two flows, a real eigenvalue beyond 1.05 times the radius.
+        on each side, a score that does not sit on a few bins and, for the two flows, a real
+        eigenvalue beyond 1.05 times the radius.
     `uns["polymer_flow"]["gamma"]`
         Every value of γ that was tried, in order: `name`, `gamma`.
     `uns["polymer_flow"]["decay"]`

@@ -116,7 +116,7 @@ def test_missing_weights_mask(genome):
     assert np.isnan(score_of(genome)[6:9]).tolist() == [False, True, False]
 
 
-def test_normalised_values_are_scored_but_not_tested(genome):
+def test_normalised_values_are_scored_like_counts(genome):
     one = genome[genome.obs["chrom"] == "chr1"]
     counts, expected = one.obsp["contacts"], score_of(one)
     np.testing.assert_array_equal(
@@ -127,8 +127,15 @@ def test_normalised_values_are_scored_but_not_tested(genome):
         bins = st.hic.from_matrix(scale * weight @ counts @ weight)
         st.hic.compartments(bins)
         assert abs(bins.obs["compartment_score"].corr(pd.Series(expected, bins.obs_names))) > 0.98
-        assert summary(bins)["detected"].isna().all()
-        assert bins.obs["compartment"].notna().any()
+        assert summary(bins)["detected"].tolist() == [True]
+
+
+@pytest.mark.parametrize(("depth", "expected"), [(1, pd.NA), (1000, False)])
+def test_normalised_values_are_tested_where_there_are_enough(depth, expected):
+    bins = poisson_map(np.ones((300, 300)), depth)
+    bins.obsp["contacts"] = bins.obsp["contacts"] * 0.37
+    st.hic.compartments(bins)
+    assert summary(bins)["detected"].tolist()[0] is expected
 
 
 def test_reversing_the_chromosome_mirrors_the_score(genome):

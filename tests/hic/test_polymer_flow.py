@@ -197,3 +197,14 @@ def test_simulator_options():
         st.datasets.simulate_polymer(100_000, exponent=0)
     with pytest.raises(ValueError, match="chances"):
         st.datasets.simulate_polymer(w_out=2)
+
+
+def test_a_score_on_a_few_bins_is_not_a_split():
+    counts = st.datasets.simulate_polymer(w_out=1).obsp["contacts"].toarray()
+    counts[500:508, 500:508] += 20
+    bins = st.hic.from_matrix(counts)
+    st.hic.polymer_flow(bins, exponent=1, gamma=0.8)
+    assert 0.1 < np.mean(bins.obs["polymer_flow_score"] > 0) < 0.9
+    row = bins.uns["polymer_flow"]["summary"].iloc[0]
+    assert row["eigenvalue"] > 1.05 * row["bulk_radius"]
+    assert not row["detected"]

@@ -1,6 +1,5 @@
 """TEC-U beside other methods."""
 
-
 import numpy as np
 import pytest
 from cells import assert_same_slots, types

@@ -7,7 +7,7 @@ from scipy.sparse import csr_matrix
 
 from sc_topo.core.compartments.background import cap_and_refit, fit_background
 from sc_topo.core.compartments.beneath import MIN_COHERENCE, pattern_beneath
-from sc_topo.core.compartments.chain import MarkovFit, fit_chain
+from sc_topo.core.compartments.chain import CONTRAST_RANGE, MarkovFit, fit_chain
 from sc_topo.core.compartments.checkerboard import alternates, checkerboard
 from sc_topo.core.compartments.decay import GAP_BINS, band_edges, empty_runs
 from sc_topo.core.compartments.smooth import Residual
@@ -30,8 +30,8 @@ MIN_EVIDENCE = 2.0
 MIN_LENGTH = 200_000
 #: A map with this many contacts for each unit of length shows its compartments without a track.
 WELL_COVERED = 100
-#: Two scores that correlate this well describe the same pattern.
-SAME_PATTERN = 0.8
+#: Two scores describe the same pattern above the first correlation, and others below the second.
+SAME_PATTERN, OTHER_PATTERN = 0.8, 0.5
 
 #: The unit of length in a mammal, in base pairs. The lengths below are in units, or in bins if
 #: those are larger.
@@ -47,7 +47,7 @@ class Call(NamedTuple):
     """One region's result. The defaults are those of a region with too little data."""
 
     score: Floats
-    detected: bool | None = False  # None for a normalised map, which allows no test
+    detected: bool | None = False  # None for a thin normalised map, which allows no test
     evidence: float = np.nan
     contrast: float = np.nan
     far_contrast: float = np.nan
@@ -101,7 +101,8 @@ def call_compartments(
     if guide.any():
         call = _with_track(call, guide, residual, length if is_guided else None)
     if not raw:
-        call = call._replace(detected=None, evidence=np.nan)
+        # The tests for a well-covered map measure the noise. The chain's evidence assumes counts.
+        call = call._replace(detected=call.detected if well_covered else None, evidence=np.nan)
     return call._replace(score=np.where(unmasked, call.score, np.nan))
 
 
@@ -130,8 +131,10 @@ def _strongest_pattern(
     if board.refuted:  # the chain followed TADs, but the eigenvector may not have
         other = checkerboard(upper, coverage, np.sign(score), two_domains)
         board = other if other.confirmed else board
-    # A thin map has too few distant contacts to confirm a pattern.
-    holds = board.confirmed if well_covered else not board.refuted
+    # A thin map has too few distant contacts to confirm a pattern. But one that the chain can only
+    # fit at its lowest contrast is TADs.
+    plausible = not (well_covered or board.refuted) and chain.contrast > CONTRAST_RANGE[0]
+    holds = board.confirmed or plausible
     detected = chain.evidence > MIN_EVIDENCE and holds and alternates(score[unmasked])
     figures = chain.evidence, chain.contrast, board.far_contrast
     return Call(score, detected, *figures, converged=converged)
@@ -146,10 +149,12 @@ def _look_beneath(
     score = standardise(found.score, unmasked)
     detected = found.coherence > MIN_COHERENCE and alternates(score[unmasked])
     is_plaid = alternates(call.score[unmasked])
-    if is_plaid and abs(correlation(score, call.score, unmasked)) >= SAME_PATTERN:
+    likeness = abs(correlation(score, call.score, unmasked))
+    if is_plaid and likeness >= SAME_PATTERN:
         return call._replace(detected=call.detected or detected)
     if not (detected or (well_covered and not is_plaid)):
-        return call
+        # On a well-covered map, compartments would have shown in the local differences too.
+        return call._replace(detected=call.detected and likeness >= OTHER_PATTERN)
     sides = np.sign(score)
     two_domains = 2 * unmasked.sum() / (1 + np.count_nonzero(np.diff(sides[unmasked])))
     contrast, far_contrast = (

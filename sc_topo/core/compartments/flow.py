@@ -27,6 +27,8 @@ GAMMA_TOLERANCE = 0.01
 # With too small a γ, a vector of nearly one sign leads, at about the bulk radius.
 ISOLATION = 1.05
 SMALLEST_SIDE = 0.1
+#: A score with half of its square on this share of the bins marks a local clump, not a split.
+FEW_BINS = 0.02
 KRYLOV_VECTORS = 20
 MAX_RESTARTS = 500
 
@@ -65,7 +67,9 @@ def split(graph: ContactEdges, name: Operator, background: Product, gamma: Gamma
         return Split(np.full(len(graph.degree), np.nan))
 
     positive = np.mean(score[graph.unmasked] > 0)
-    detected = min(positive, 1 - positive) >= SMALLEST_SIDE
+    squares = np.sort(score[graph.unmasked] ** 2)
+    is_spread = squares[: round((1 - FEW_BINS) * len(squares))].sum() > squares.sum() / 2
+    detected = min(positive, 1 - positive) >= SMALLEST_SIDE and is_spread
     radius = np.nan
     if name in ON_EDGES:
         radius = bulk_radius(graph)

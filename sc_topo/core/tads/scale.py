@@ -29,8 +29,8 @@ class Onset(NamedTuple):
 
     #: In bins: the place of a sharp step with the same area as the rise, on a log scale of length.
     length: float
-    #: The standard deviation at the top of the rise.
-    amplitude: float
+    #: The spread at the top of the rise.
+    spread: float
 
 
 def onset_of_structure(bands: Sequence[Band]) -> Onset | None:
@@ -43,7 +43,7 @@ def onset_of_structure(bands: Sequence[Band]) -> Onset | None:
     rise = np.minimum.accumulate(spread[peak::-1]).clip(0) / spread[peak]
     area = (rise[1:] + rise[:-1]) / 2 @ -np.diff(np.log(lengths[peak::-1]))
     # Below the shortest block, the spread is taken to be proportional to the length.
-    return Onset(float(lengths[peak] * np.exp(-area - rise[-1])), float(np.sqrt(spread[peak])))
+    return Onset(float(lengths[peak] * np.exp(-area - rise[-1])), float(spread[peak]))
 
 
 def spread_by_length(bands: Sequence[Band]) -> tuple[Ints, Floats]:

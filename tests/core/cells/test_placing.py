@@ -70,7 +70,9 @@ def test_confidence_follows_its_definition(workers):
         for cell, own in zip(white, clusters, strict=True)
     ]
     found = cell_confidence(as_graph(matrix), points, clubs, cluster_of_club, workers)
-    np.testing.assert_allclose(found, steps.sum(axis=1) * np.clip(1 - 2 * np.array(mixed), 0, 1), atol=1e-5)
+    np.testing.assert_allclose(
+        found, steps.sum(axis=1) * np.clip(1 - 2 * np.array(mixed), 0, 1), atol=1e-5
+    )
 
 
 def test_confidence_finds_doublets_whose_neighbours_are_all_in_one_cluster():
