@@ -82,7 +82,7 @@ def contacts(
     levels
         How many levels of domains to draw. By default all.
     tracks
-        `obs` columns, bedGraph or BED files, or tables; a mapping gives them names. Signed
+        `obs` columns, bedGraph, bigWig or BED files, or tables; a mapping gives them names. Signed
         scores get two colours, labels a coloured strip, and intervals without values a tick each.
     depth
         The longest distance that a triangle shows, in base pairs. By default a third of the

@@ -13,6 +13,7 @@ from matplotlib.colors import ListedColormap
 from sc_topo._genome.bins import Region, require_placed
 from sc_topo._genome.fasta import is_fasta
 from sc_topo._genome.tracks import Track, average_on_bins, track_for, track_on_bins
+from sc_topo._io.names import BIGWIG
 from sc_topo._logging import listing
 from sc_topo.core.chroms import match_chroms
 from sc_topo.core.intervals import Intervals
@@ -45,7 +46,7 @@ def track_values(bins: AnnData, track: Track, shown: Region) -> Values:
 
 
 def _is_table_file(path: Path) -> bool:
-    return path.is_file() and not is_fasta(path)
+    return path.is_file() and not is_fasta(path) and path.suffix.lower() not in BIGWIG
 
 
 def draw_track(ax: Axes, name: str, values: Values, edges: Ints) -> None:
