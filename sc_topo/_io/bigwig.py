@@ -1,6 +1,7 @@
 """bigWig files, through pybigtools."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ from sc_topo._io.bed_output import write_rows
 from sc_topo.core.intervals import Intervals
 from sc_topo.core.types import Floats
 
+#: What a bigWig file starts and ends with.
+_MARK = (0x888FFC26).to_bytes(4, sys.byteorder)
 _RECORD = np.dtype([("start", np.int64), ("end", np.int64), ("value", np.float64)])
 
 
@@ -78,8 +81,10 @@ def write_track(path: str | os.PathLike[str], track: Intervals, lengths: Mapping
     with atomic_path(path) as scratch, _failures():
         named = scratch.with_name("track.bw")  # pybigtools goes by the suffix
         pybigtools.open(str(named), "w").write(dict(lengths), records)
-        # It misses a failure of its last write, but a whole file ends as it starts.
-        if (written := np.memmap(named))[-4:].tobytes() != written[:4].tobytes():
-            raise OSError(f"Cannot write all of {scratch.name}. Is the disk full?")
-        del written
+        # It returns from some failed writes as if all were well, but writes the two marks last.
+        with named.open("rb") as file:
+            first = file.read(4)
+            file.seek(max(0, named.stat().st_size - 4))
+            if not first == file.read() == _MARK:
+                raise OSError(f"Cannot write all of {scratch.name}. Is the disk full?")
         named.replace(scratch)

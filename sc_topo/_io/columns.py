@@ -48,7 +48,7 @@ _TITLES = {
 }
 _VALUES = {
     "strand": r"[-+]",
-    "flag": r"0|1|16",
+    "flag": r"\d{1,4}(\.0)?|[-+]",
     "pair_type": r"[A-Za-z]{2}",
     "-": ".*",
     "read": ".*",

@@ -10,7 +10,7 @@ from scipy import sparse
 from sc_topo._io.columns import ASK
 from sc_topo._io.stored import Options, StoredMap, as_counts, complete, in_chunks
 from sc_topo._io.text import TOTAL, Table, rises
-from sc_topo.core.chroms import UNPLACED
+from sc_topo.core.chroms import UNPLACED, chrom_key
 from sc_topo.core.intervals import placed_bins
 from sc_topo.core.symmetry import symmetric
 from sc_topo.core.types import Ints
@@ -34,7 +34,7 @@ def open_dense(table: Table, options: Options) -> StoredMap:
     )
     values, names, lengths = table.matrix(sorted({*range(lead), *text}))
     height, header = len(lengths), table.header
-    labels = [" ".join(row[:lead]) for row in names]
+    labels = [" ".join(row[: lead or 1]) for row in names]
     if table.slope:
         if (lengths - lead - (first[-1] == ""))[:: table.slope].tolist() != [*range(1, height + 1)]:
             raise ValueError(
@@ -84,7 +84,10 @@ def labelled_map(matrix: Any, labels: list[str], header: list[str], options: Opt
         and across
         and down[0][0]
         and across[0][0]
-        and (down[0] != across[0] or (abs(down[1] - across[1]) > 1).any())
+        and (
+            [*map(chrom_key, down[0])] != [*map(chrom_key, across[0])]
+            or (abs(down[1] - across[1]) > 1).any()
+        )
     ):
         raise ValueError(
             f"The rows start at {labels[0]} and the columns at {header[0]}, and they are not "

@@ -63,11 +63,11 @@ def read_expression_table(
         with suppress(ValueError):
             rows[key] = pd.to_numeric(rows[key].str.replace(table.decimal, "."))
     adata = AnnData(values[:, numbers], rows, pd.DataFrame(index=[titles[i] for i in numbers]))
-    if unknown := set(annotations or ()) - {*titles, *adata.obs_names}:
+    if unknown := set(annotations or ()) - {*titles, *rows.index.tolist()}:
         raise ValueError(f"--annotations names {listing(unknown)}, which the table lacks.")
     down = [name for row in texts for name in row[:2]]
     if (cells or _cell_axis([naming, titles[table.used[0]]], down, titles)) == "columns":
-        described = adata.obs_names.isin(_annotations(list(adata.obs_names), annotations))
+        described = adata.obs_names.isin(_annotations(adata.obs_names.tolist(), annotations))
         adata = AnnData(adata.X[~described].T.tocsr(), adata[described].to_df().T, rows[~described])
     _check_numbers(adata, is_settled=annotations is not None)
     if (adata.X.data.astype(np.float32) == adata.X.data).all():

@@ -19,7 +19,7 @@ from sc_topo._io.stored import (
     in_chunks,
     whole_genome,
 )
-from sc_topo._io.text import Block, Table, kind
+from sc_topo._io.text import Block, Table, as_floats, kind
 from sc_topo._logging import log
 from sc_topo.core.chroms import match_chroms, natural_order
 from sc_topo.core.intervals import placed_bins
@@ -301,14 +301,12 @@ def _open_hicpro(table: Table, columns: dict[str, int], options: Options) -> Sto
 
 def _grid_offset(table: Table, columns: dict[str, int]) -> int | None:
     """Return how far positions lie past the starts of their bins, or `None` if they are reads."""
-    pairs = [
-        [row[columns[role]] for role in ("pos1", "pos2")]
-        for row in table.sample
-        if len(row) == table.width
-    ]
-    sides = np.array(
-        [pair for pair in pairs if all(kind(f) > 0 and "," not in f for f in pair)], float
+    sides = (
+        np.column_stack([as_floats(table.columns[columns[role]]) for role in ("pos1", "pos2")])
+        if table.sample
+        else np.empty((0, 2))
     )
+    sides = sides[np.isfinite(sides).all(axis=1)]
     starts = np.unique(sides.clip(0, 2**53)).astype(np.int64)
     # A few rows may share any step by chance.
     step = int(np.gcd.reduce(np.diff(starts))) if len(starts) >= 8 else 100

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
@@ -29,7 +30,7 @@ MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "na", "nan", "NaN", "NAN", "-nan
 #: The label of a spreadsheet's row or column of sums.
 TOTAL = r"(?i:(grand |sub)?(total|sum)s?:?)"
 _NUMBER = r"(?i:[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity))"
-_THOUSANDS = r"-?[1-9]\d{0,2}([.,]\d{3})+"
+_THOUSANDS = "-?[1-9][0-9]{0,2}([.,' \xa0\u202f][0-9]{3})+"
 _SUMS = rf'[ \t"]*{TOTAL}[\t,; "]+-?\d'
 _REMARK = r'[ \t"]*#|(track|browser) +[A-Za-z]'
 _BLANK = r'[\t,; "]*(\n|$)'
@@ -40,14 +41,25 @@ _NUMBERS = r'.*?([\t,; ]"?-?\d[\d.e+-]*"?){2}([\t,; ]|$)'
 
 @lru_cache(1 << 12)
 def kind(field: str) -> int:
-    """Return 1 for a number, 0 for a missing value and -1 for text."""
-    return 0 if field in MISSING else 1 if re.fullmatch(_NUMBER, field, re.ASCII) else -1
+    """Return 1 for a number, 0 for a missing value and -1 for text.
+
+    A number with thousands separators counts as one, so that it is refused and not set aside.
+    """
+    is_number = re.fullmatch(rf"{_NUMBER}|{_THOUSANDS}([.,]\d+)?", field, re.ASCII)
+    return 0 if field in MISSING else 1 if is_number else -1
+
+
+def as_floats(fields: Sequence[str]) -> Floats:
+    """Return the fields of a sample as numbers, with NaN for all that are not plain ones."""
+    return np.asarray(pd.to_numeric(np.array(fields, object), errors="coerce"), float)
 
 
 def rises(fields: Sequence[str]) -> bool:
     """Return whether fields are rising whole numbers, as labels are and measurements are not."""
-    numbers = np.array([f.replace(",", ".") if kind(f) > 0 else "0.5" for f in fields], float)
-    return len(fields) >= 3 and bool((np.diff(numbers) > 0).all() and (numbers % 1 == 0).all())
+    numbers = as_floats(fields)
+    return len(fields) >= 3 and bool(
+        (np.diff(numbers) > 0).all() and (numbers == numbers.round()).all()
+    )
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,14 @@ class Table:
     def decimal(self) -> str:
         """The decimal mark. A number such as 1,234 alone does not show that it is a comma."""
         marked = {f for row in self.sample for f in row if ("," in f or "." in f) and kind(f) > 0}
+        # Among whole numbers such as 998, the mark in 1.002 and 1.010 may part thousands.
+        mixed = {f for each in self.columns[:50] if marked & {*each} for f in each if kind(f) > 0}
+        digits = sorted(len(field) for field in mixed - marked)
+        if digits[-2:] == [3, 3] and all(re.fullmatch(_THOUSANDS, f) for f in mixed & marked):
+            raise ValueError(
+                f"{min(mixed & marked)!r} seems to have a thousands separator. Remove them all or, "
+                "if it is a decimal mark, write every number with one."
+            )
         commas = any("," in field and not re.fullmatch(_THOUSANDS, field) for field in marked)
         return "," if commas and all("." not in field for field in marked) else "."
 
@@ -132,7 +152,7 @@ class Table:
         return values[kept], [names[row] for row in kept], lengths[kept]
 
     def _block(self, first: int, text: str) -> "Block":
-        mark, quoted = self.separator[0], "".join(text.split('"')[1::2])
+        mark, quoted = self.separator[0], "".join(text.split('"')[1::2] if '"' in text else "")
         plain = text.replace('"', "").replace(self.separator[-1], mark).removesuffix("\n")
         title = r"[\t,; ]+".join(map(re.escape, [*filter(None, self.header)][:4])) or _BLANK
         odd = rf'\n({_BLANK}|{_REMARK}|{_SUMS}|[\t,; "]*{title})'
@@ -186,14 +206,14 @@ class Block(NamedTuple):
 
     def positions(self, column: int) -> Ints:
         """Return a column of whole numbers, which R may write as 1e+05."""
-        values, at = self.numbers(column), self.starts[:-1] + column
-        with np.errstate(invalid="ignore"):
-            whole = values.astype(np.int64)
-        for k in np.flatnonzero(whole != values)[:1]:
-            raise self._error(at[k], "a position: a whole number with no thousands separator")
-        for k in at[:100][pc.match_substring_regex(self.fields.take(at[:100]), f"^{_THOUSANDS}$")]:
-            raise self._error(k, "a position: a whole number with no thousands separator")
-        return whole
+        fields = self.text(column)
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(fields.cast(pa.int64()))
+        values = self.numbers(column)
+        is_grouped = np.asarray(pc.match_substring_regex(fields, f"^ *{_THOUSANDS} *$"))
+        for row in np.flatnonzero(~(abs(values) < 2**53) | (values != values.round()) | is_grouped):
+            raise self._error(self.starts[row] + column, "a position: a whole, plain number")
+        return values.astype(np.int64)
 
     def matrix(self, labels: Sequence[int]) -> tuple[sparse.csr_matrix, list[tuple[str, ...]]]:
         """Return every number in its row and column, and apart from them the columns `labels`."""

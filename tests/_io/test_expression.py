@@ -182,3 +182,8 @@ def test_a_file_of_a_newer_anndata(tmp_path):
         file["obs"].attrs["encoding-version"] = "9.0.0"
     with pytest.raises(ValueError, match="Upgrade anndata"):
         read_cells(tmp_path / "a.h5ad", None)
+
+
+def test_numbers_with_thousands_separators_are_not_set_aside_as_text(tmp_path):
+    with pytest.raises(ValueError, match="no thousands separator"):
+        read_table(tmp_path, COUNTS.assign(Actb="1\xa0202"))
