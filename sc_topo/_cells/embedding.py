@@ -9,7 +9,8 @@ from scipy import sparse
 from sc_topo._cells.preprocess import gene_columns, holds_counts, principal_components
 from sc_topo._logging import log
 from sc_topo._slots import check_count, lookup, params
-from sc_topo.core.types import Floats, Floats32
+from sc_topo.core.cells.geometry import fingerprints
+from sc_topo.core.types import Floats32
 
 PCA_KEY = "X_pca"
 #: Where scanpy, its second preset and SnapATAC2 put the embedding that they go on to use.
@@ -33,7 +34,7 @@ def default_rep(adata: AnnData) -> str:
         if key in adata.obsm:
             return key
     narrow = adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL
-    return "X" if narrow and not holds_counts(in_memory(adata.X)) else PCA_KEY
+    return "X" if narrow and not holds_counts(in_memory(adata.X[:10_000])) else PCA_KEY
 
 
 def find_embedding(
@@ -108,7 +109,7 @@ def compute_pca(adata: AnnData, n_pcs: int | None) -> tuple[Embedding, dict[str,
         variance_ratio=pca.variance_ratio,
         params={"zero_center": True},
         target_sum=pca.target_sum,
-        fingerprints=np.column_stack([_fingerprints(pca.points), _fingerprints(matrix)]),
+        fingerprints=np.column_stack([fingerprints(pca.points), fingerprints(matrix)]),
     )
     slots = {"obsm": {PCA_KEY: pca.points}, "varm": {"PCs": pca.loadings}, "uns": {"pca": record}}
     return Embedding(pca.points, PCA_KEY, n_pcs), slots
@@ -124,28 +125,17 @@ def pca_is_outdated(adata: AnnData) -> bool:
     if stored is None or adata.X is None or not isinstance(adata.obsm.get(PCA_KEY), np.ndarray):
         return False
     stored = np.asarray(stored)
-    stored, now = stored[np.argsort(stored[:, 0])], _fingerprints(adata.obsm[PCA_KEY])
+    stored, now = stored[np.argsort(stored[:, 0])], fingerprints(adata.obsm[PCA_KEY])
     rows = np.searchsorted(stored[:, 0], now).clip(max=len(stored) - 1)
     if not np.array_equal(stored[rows, 0], now):
         return False
     # Cells that differ only in unused genes share coordinates, so any stored row may match.
-    before, now = np.sort(stored[:, 1]), _fingerprints(in_memory(adata.X))
+    before, now = np.sort(stored[:, 1]), fingerprints(in_memory(adata.X))
     slack = 1e-9 * np.abs(before).max()
     return bool(
         (
             np.searchsorted(before, now - slack) == np.searchsorted(before, now + slack, "right")
         ).any()
-    )
-
-
-def _fingerprints(matrix: Any) -> Floats:
-    """Return a number for each row, which changes with any of its values."""
-    factors = np.sin(np.arange(1.0, matrix.shape[1] + 1)).round(6)
-    # Unlike a matrix product, einsum rounds a row alike wherever it stands.
-    return np.asarray(
-        matrix @ factors
-        if sparse.issparse(matrix)
-        else np.einsum("ij,j->i", np.ascontiguousarray(matrix), factors)
     )
 
 

@@ -6,17 +6,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from anndata import AnnData
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
-from sc_topo._cells.embedding import LOW_DIMENSIONAL, Embedding, default_rep, read_embedding
+from sc_topo._cells.embedding import (
+    LOW_DIMENSIONAL,
+    PCA_KEY,
+    Embedding,
+    default_rep,
+    find_embedding,
+    pca_is_outdated,
+    read_embedding,
+)
 from sc_topo._cells.graphs import METHOD, checksum, graph_slots
+from sc_topo._logging import log
 from sc_topo._slots import lookup
-from sc_topo.core.cells.graph import sample_edges
+from sc_topo.core.cells.agreement import measure_agreement
+from sc_topo.core.cells.graph import ranks_from_distances, sample_edges
+from sc_topo.core.types import Floats32
 
 OUR_KEY = "tec"
 CHECKED_EDGES = 64
 MAX_DENSE_ENTRIES = 2**28
-SCIPY_METRICS = {"l1": "cityblock", "manhattan": "cityblock"}
+#: A graph has this recall in the embedding that it was built on, even with another metric or fewer
+#: columns. Only at the second is that sure: a UMAP of the graph can reach the first.
+BUILT_ON, SURELY_BUILT_ON = 0.6, 0.85
+MAX_STRETCH = 3  #: beyond which an embedding contradicts a graph
+
+Request = tuple[str, int | None]  #: `use_rep` and `n_pcs`
 
 
 class GraphChoice(NamedTuple):
@@ -50,37 +65,57 @@ def choose_graph(
     if len(named) > 1:
         raise ValueError(f"Name one graph only; got {' and '.join(named)}.")
     asked = None if use_rep is None and n_pcs is None else (use_rep or default_rep(adata), n_pcs)
-    if obsp is not None:
-        lookup(adata, "obsp", obsp)
-        owners = (key for key in adata.uns if _connectivities_key(adata, key) == obsp)
-        neighbors_key = next(owners, None)
-
-    if neighbors_key is not None:
-        lookup(adata, "uns", neighbors_key)
-        if _connectivities_key(adata, neighbors_key) is None:
-            raise ValueError(f"uns[{neighbors_key!r}] does not describe a neighbour graph.")
-        choice = _stored_graph(adata, neighbors_key) or _built_graph(
-            adata, neighbors_key, workers, None
-        )
-    elif obsp is not None:
-        choice = _bare_graph(adata, adata.obsp[obsp], f"obsp[{obsp!r}]")
-    elif adjacency is not None:
+    if not named:
+        return _unnamed_graph(adata, workers, asked)
+    if adjacency is not None:
         choice = _bare_graph(adata, adjacency, "adjacency")
     else:
-        return _unnamed_graph(adata, workers, asked)
-    return choice._replace(embedding=read_embedding(adata, *asked)) if asked else choice
+        key, slot = _named_slot(adata, neighbors_key, obsp)
+        choice = _our_graph(adata, key, workers) or _stored_graph(adata, slot)
+        if not asked and not choice.ranked:
+            return _announced(*_with_embedding(adata, key, choice))
+    if asked:
+        embedding, slots = find_embedding(adata, *asked)
+        return choice._replace(embedding=embedding, slots=choice.slots or slots)
+    return choice
 
 
-def _unnamed_graph(
-    adata: AnnData, workers: int, asked: tuple[str, int | None] | None
-) -> GraphChoice:
-    for key in ("neighbors", OUR_KEY):
-        if _connectivities_key(adata, key) in adata.obsp:
-            choice = _stored_graph(adata, key)
-            if choice and (not asked or _is_embedding(adata, choice.embedding, *asked)):
+def _named_slot(adata: AnnData, key: str | None, slot: str | None) -> tuple[str, str]:
+    """Return a graph's keys in `uns` and `obsp`, of which one is given. The first may be empty."""
+    if slot is not None:
+        return next((key for key in adata.uns if _connectivities_key(adata, key) == slot), ""), slot
+    lookup(adata, "uns", key := str(key))
+    if (slot := _connectivities_key(adata, key)) is None:
+        raise ValueError(f"uns[{key!r}] does not describe a neighbour graph.")
+    return key, slot
+
+
+def _unnamed_graph(adata: AnnData, workers: int, asked: Request | None) -> GraphChoice:
+    # SnapATAC2 stores only the distances.
+    slots = (_connectivities_key(adata, "neighbors"), "connectivities", "distances")
+    if slot := next((slot for slot in slots if slot in adata.obsp), None):
+        if choice := _our_graph(adata, "neighbors", workers):
+            is_source = True
+        else:
+            choice = _stored_graph(adata, slot)
+            choice, is_source = _with_embedding(adata, "neighbors", choice)
+        if not asked:
+            return _announced(choice, is_source)
+        if (
+            is_source
+            and choice.embedding
+            and _columns(adata, *asked) == _columns(adata, *choice.embedding[1:])
+        ):
+            return choice
+    if (slot := _connectivities_key(adata, OUR_KEY)) in adata.obsp:
+        options = adata.uns[OUR_KEY].get("options", {})
+        if not asked or _columns(adata, *asked) == _columns(
+            adata, options.get("use_rep"), options.get("n_pcs")
+        ):
+            if choice := _our_graph(adata, OUR_KEY, workers):
                 return choice
-        elif key == "neighbors" and "connectivities" in adata.obsp and not asked:
-            return _bare_graph(adata, adata.obsp["connectivities"], "obsp['connectivities']")
+            if not asked:
+                return _announced(*_with_embedding(adata, OUR_KEY, _stored_graph(adata, str(slot))))
     return _built_graph(adata, OUR_KEY, workers, asked)
 
 
@@ -93,13 +128,9 @@ def _connectivities_key(adata: AnnData, key: str) -> str | None:
     return slot
 
 
-def _is_embedding(
-    adata: AnnData, embedding: Embedding | None, use_rep: str, n_pcs: int | None
-) -> bool:
-    if embedding is None or embedding.use_rep != use_rep:
-        return False
-    width: int = n_pcs or adata.obsm.get(use_rep, adata).shape[1]
-    return bool(embedding.points.shape[1] == width)
+def _columns(adata: AnnData, use_rep: str | None, n_pcs: int | None) -> tuple[str | None, int]:
+    """Return what a request comes to, so that all of an embedding's columns equal no `n_pcs`."""
+    return use_rep, n_pcs or adata.obsm.get(use_rep, adata).shape[1]
 
 
 def _bare_graph(adata: AnnData, matrix: Any, name: str) -> GraphChoice:
@@ -115,9 +146,7 @@ def _bare_graph(adata: AnnData, matrix: Any, name: str) -> GraphChoice:
     return GraphChoice(sparse.csr_matrix(matrix), name, None)
 
 
-def _built_graph(
-    adata: AnnData, key: str, workers: int, asked: tuple[str, int | None] | None
-) -> GraphChoice:
+def _built_graph(adata: AnnData, key: str, workers: int, asked: Request | None) -> GraphChoice:
     """Build our graph, with the options of the one that it replaces."""
     options = dict(adata.uns.get(key, {}).get("options", {}))
     if asked:  # a width chosen for another embedding means nothing here
@@ -128,63 +157,96 @@ def _built_graph(
     return GraphChoice(matrix, name, embedding, True, options.get("sigma"), slots)
 
 
-def _stored_graph(adata: AnnData, key: str) -> GraphChoice | None:
-    """Return the graph that `uns[key]` describes, or `None` if it is ours and stale."""
-    entry, slot = adata.uns[key], str(_connectivities_key(adata, key))
-    choice = _bare_graph(adata, lookup(adata, "obsp", slot), f"obsp[{slot!r}]")
-    if entry.get("params", {}).get("method") != METHOD:
-        embedding = _scanpy_embedding(adata, entry.get("params", {}))
-        return choice._replace(embedding=embedding and _fit(adata, entry, choice.matrix, embedding))
+def _our_graph(adata: AnnData, key: str, workers: int) -> GraphChoice | None:
+    """Return the graph of `pp.graphs` under `key`, built again if its embedding has changed.
 
-    weights, options = adata.obsp.get(f"{key}_weights"), entry["options"]
-    exists = options["use_rep"] in adata.obsm or (options["use_rep"] == "X" and adata.X is not None)
-    if weights is None or weights.nnz != choice.matrix.nnz or not exists:
-        return choice  # the user has edited the graph, or removed its embedding
-    embedding = read_embedding(adata, options["use_rep"], options.get("n_pcs"))
-    if entry["checksum"] == checksum(embedding.points) and _fit(adata, entry, weights, embedding):
-        return GraphChoice(weights, choice.name, embedding, True, options.get("sigma"))
-    return None
-
-
-def _scanpy_embedding(adata: AnnData, recorded: Mapping[str, Any]) -> Embedding | None:
-    """Return the embedding that scanpy would have taken. One of all genes is not made dense."""
-    narrow = adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL
-    use_rep = recorded.get("use_rep") or ("X" if narrow else "X_pca")
-    if "bbknn" in recorded or not (use_rep in adata.obsm or (use_rep == "X" and narrow)):
-        return None
-    n_pcs = recorded.get("n_pcs") if use_rep in adata.obsm else None
-    # Files from early scanpy hold each number as an array of one.
-    n_pcs = n_pcs and min(int(np.ravel(n_pcs)[0]), adata.obsm[use_rep].shape[1])
-    return read_embedding(adata, use_rep, n_pcs or None)
-
-
-def _fit(
-    adata: AnnData, entry: Mapping[str, Any], graph: sparse.csr_matrix, embedding: Embedding
-) -> Embedding | None:
-    """Return the columns of `embedding` whose plain kNN graph this is, if there are such.
-
-    A sample of the stored neighbours must be edges of the graph, at the stored distances.
+    Returns `None` if it is not ours, or if the user has edited it or removed its embedding.
     """
-    distances = adata.obsp.get(entry.get("distances_key", "distances"))
-    if distances is None or not (distances := sparse.csr_matrix(distances)).nnz:
+    entry = adata.uns.get(key, {})
+    if entry.get("params", {}).get("method") != METHOD:
         return None
-    one, other, stored = sample_edges(distances, CHECKED_EDGES)
-    points, metric = embedding.points, str(np.ravel(entry.get("params", {}).get("metric", "l2"))[0])
-    if metric in ("euclidean", "l2"):
-        # Any number of first columns, since it is not always recorded.
-        measured = np.sqrt(np.cumsum((points[one] - points[other]) ** 2, axis=1))
-    else:
+    slot, options = entry["connectivities_key"], entry["options"]
+    weights, use_rep = adata.obsp.get(f"{key}_weights"), options["use_rep"]
+    exists = use_rep in adata.obsm or (use_rep == "X" and adata.X is not None)
+    if weights is None or weights.nnz != lookup(adata, "obsp", slot).nnz or not exists:
+        return None
+    embedding = read_embedding(adata, use_rep, options.get("n_pcs"))
+    if (
+        entry["checksum"] != checksum(embedding.points)
+        or not _has_lengths(adata.obsp.get(entry["distances_key"]), embedding.points)
+        or (use_rep == PCA_KEY and pca_is_outdated(adata))
+    ):
+        return _built_graph(adata, key, workers, None)
+    return GraphChoice(weights, f"obsp[{slot!r}]", embedding, True, options.get("sigma"))
+
+
+def _has_lengths(distances: Any, points: Floats32) -> bool:
+    """Return whether some stored distances are those of these points, in their present order."""
+    if distances is None:
+        return False
+    one, other, stored = sample_edges(sparse.csr_matrix(distances), CHECKED_EDGES)
+    return np.allclose(np.linalg.norm(points[one] - points[other], axis=1), stored, rtol=0.01)
+
+
+def _stored_graph(adata: AnnData, slot: str) -> GraphChoice:
+    choice = _bare_graph(adata, lookup(adata, "obsp", slot), f"obsp[{slot!r}]")
+    if slot.endswith("distances"):
+        return choice._replace(matrix=ranks_from_distances(choice.matrix))
+    return choice
+
+
+def _with_embedding(adata: AnnData, key: str, choice: GraphChoice) -> tuple[GraphChoice, bool]:
+    """Add the embedding that agrees best with the graph, and return whether it is its source.
+
+    What `uns[key]` records only says where to look first. The embeddings found there need only not
+    contradict the graph, while any other must be its source.
+    """
+    recorded = adata.uns.get(key, {}).get("params", {})
+    usual = [recorded.get("use_rep"), default_rep(adata)]
+    if adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL:
+        usual.append("X")
+    usual = [
+        name
+        for name in usual
+        if isinstance(name, str) and (name in adata.obsm or name == usual[-1] == "X")
+    ]
+    # Files from early scanpy hold each number as an array of one, and muon records a dict.
+    n_pcs = np.ravel(recorded.get("n_pcs", 0))[0]
+    best = 0.0
+    for name in dict.fromkeys([*usual, *adata.obsm]):
+        fewer = (
+            isinstance(n_pcs, np.integer)
+            and 0 < n_pcs < adata.obsm.get(name, np.empty((0, 0))).shape[-1]
+        )
         try:
-            measured = cdist(points[one], points[other], SCIPY_METRICS.get(metric, metric))
-        except ValueError:  # a metric that scipy does not know
-            return None
-        measured = measured.diagonal()[:, None]
-    errors = np.abs(measured - stored[:, None])[:, ::-1]
-    dropped = int(np.argmax(errors.sum(axis=0) <= errors.sum(axis=0).min() + 1e-4 * stored.sum()))
-    linked = (np.ravel(graph[one, other]) != 0) | (one == other)
-    if np.mean(linked & (errors[:, dropped] <= 0.01 * (stored + stored.mean()))) < 0.9:
-        return None
-    if dropped:
-        points = np.ascontiguousarray(points[:, :-dropped])
-        return Embedding(points, embedding.use_rep, points.shape[1])
-    return embedding
+            embedding = read_embedding(adata, name, int(n_pcs) if fewer else None)
+        except ValueError:
+            if name in usual[:1]:
+                raise
+            continue
+        recall, stretch = measure_agreement(choice.matrix, embedding.points)
+        if (
+            stretch <= MAX_STRETCH
+            and recall > best
+            and (name in usual or recall >= SURELY_BUILT_ON)
+        ):
+            choice, best = choice._replace(embedding=embedding), recall
+        if best >= SURELY_BUILT_ON:
+            break
+    return choice, best >= BUILT_ON
+
+
+def _announced(choice: GraphChoice, is_source: bool) -> GraphChoice:
+    """Warn if the graph is not that of its embedding."""
+    if choice.embedding is None:
+        log.warning(
+            f"No embedding agrees with {choice.name}, so the graph is clustered alone, which is "
+            "less accurate. That is right for a batch-balanced or a joint graph. If the graph is "
+            "out of date, compute it again, or pass use_rep to have a new one built."
+        )
+    elif not is_source:
+        log.warning(
+            f"{choice.name} was not built on {choice.embedding.use_rep!r} as it is now, though the "
+            "two agree and both are used. If the graph is out of date, compute it again."
+        )
+    return choice

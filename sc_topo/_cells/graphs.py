@@ -9,7 +9,9 @@ from anndata import AnnData
 from sc_topo._cells.embedding import Embedding, find_embedding
 from sc_topo._logging import log
 from sc_topo._slots import check_count, params
-from sc_topo.core.cells.dense import affinity, default_sigma
+from sc_topo.core.cells.dense import affinity
+from sc_topo.core.cells.geometry import Geometry
+from sc_topo.core.cells.graph import as_graph
 from sc_topo.core.cells.neighbors import nearest_neighbors, neighbor_matrix, rank_weights
 from sc_topo.core.types import Floats32
 
@@ -40,12 +42,17 @@ def graph_slots(
             "Use fewer neighbours."
         )
     embedding, slots = find_embedding(adata, use_rep, n_pcs)
+    corrected = [name for name in adata.obsm if "harmony" in name]
+    if corrected and use_rep is None:
+        log.warning(
+            f"Using {embedding.use_rep!r}. For the corrected one, pass use_rep={corrected[0]!r}."
+        )
     use_rep = embedding.use_rep
     log.info(f"Finding {k} neighbours of each cell in {use_rep!r}.")
 
     neighbors, distances = nearest_neighbors(embedding.points, k, workers)
     weights = rank_weights(neighbors)
-    width = sigma or default_sigma(embedding.points, weights)
+    width = sigma or Geometry.of(embedding.points, as_graph(weights, workers=workers)).sigma
     slots["obsp"] = {
         f"{key}_connectivities": weights.sign(),
         f"{key}_weights": weights,

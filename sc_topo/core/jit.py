@@ -5,7 +5,9 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 from sc_topo._logging import log
 
@@ -39,6 +41,20 @@ def lean_kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but free to reorder sums so that they vectorise."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel, have the processor start to load `array[index]`, which may lie past the end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.void(array, index), generate
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

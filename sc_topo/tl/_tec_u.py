@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from anndata import AnnData
 
 from sc_topo._cells.graph_choice import OUR_KEY, choose_graph
 from sc_topo._cells.graphs import check_sigma
+from sc_topo._cells.recipe import run_recipe
 from sc_topo._cells.result import write_result
 from sc_topo._cells.tree import CellTree, find_labels
 from sc_topo._logging import log
@@ -19,11 +19,9 @@ from sc_topo._slots import (
     check_key,
     copy_of,
     lookup,
-    params,
 )
 from sc_topo.core.cells import default_recipe, paper_recipe
 from sc_topo.core.cells.confidence import cell_confidence
-from sc_topo.core.cells.dense import default_sigma
 from sc_topo.core.cells.graph import as_graph, part_means
 from sc_topo.core.objective import ObjectiveName, make_objective
 from sc_topo.core.parallel import worker_count
@@ -36,6 +34,7 @@ def tec_u(
     *,
     n_clusters: int | None = None,
     max_clusters: int | None = None,
+    min_size: int = default_recipe.MIN_SIZE,
     objective: ObjectiveName = "topology",
     alpha1: float | None = None,
     alpha2: float | None = None,
@@ -55,28 +54,36 @@ def tec_u(
 ) -> AnnData | None:
     """Cluster the cells into a hierarchy, and choose the number of clusters.
 
-    Call it where you would call :func:`scanpy.tl.leiden`. It takes the graph that is named, else
-    scanpy's, else that of :func:`~sc_topo.pp.graphs`, which it builds if it is missing or stale.
-    The embedding on which the graph was built helps to judge the splits. Any other graph, such as
-    BBKNN's, is used alone.
+    Call it where you would call :func:`scanpy.tl.leiden`. It gathers neighbouring cells into about
+    200 small groups, the *clubs*, and joins these into a tree. A fitted model gives each split of
+    the tree its *support*, the chance that its two sides are different types, and the tree is cut
+    where that chance falls too low. :doc:`/methods/tec_u` states the model.
+
+    It takes the graph that you name, else scanpy's, else that of :func:`~sc_topo.pp.graphs`, which
+    it builds if that is missing or out of date. The embedding that agrees with the graph helps to
+    judge the splits. If none does, as with a batch-balanced graph, the graph is used alone and a
+    warning says so. Raw counts without an embedding get scanpy's standard preprocessing, on a copy.
 
     Parameters
     ----------
     adata
         Cells by features.
     mode
-        `"auto"` chooses the number of clusters, which is 1 where the cells show no gap.
+        `"auto"` chooses the number of clusters, which is 1 if the cells are one population.
         `"predefined"` gives exactly `n_clusters`.
     n_clusters
         The number of clusters. It implies predefined mode.
     max_clusters
         The most clusters that auto mode may choose.
+    min_size
+        The fewest cells that a cluster may have, at any level of the tree. It is lowered if
+        `n_clusters` leaves no room for it. The paper's recipe has no such limit.
     objective
-        The cost by which the tree is contracted: topology entropy, modularity or structural
+        The cost that a split should lower: topology entropy, modularity or structural
         entropy. The paper calls these TEC-U, TEC-U(M) and TEC-U(SE).
     alpha1, alpha2
-        The exponents of topology entropy: by default (2, 1) with an embedding, and (3, 0.9) in the
-        paper's recipe. A lower `alpha1` gives fewer clusters. For modularity, `alpha1` is γ.
+        The exponents of topology entropy: by default (2, 1), and (3, 0.9) in the paper's recipe. A
+        lower `alpha1` gives fewer clusters. For modularity, `alpha1` is the resolution γ.
     sigma
         The width of the dense graph. A smaller one gives more clusters. By default it is that of
         :func:`~sc_topo.pp.graphs`, or in the paper's recipe the embedding's standard deviation.
@@ -89,13 +96,14 @@ def tec_u(
         embedding, one is.
     neighbors_key, obsp, adjacency
         The graph, as in :func:`scanpy.tl.leiden`. A directed one is averaged with its transpose.
+        An `adjacency` is used alone unless `use_rep` is given too.
     restrict_to
         An `obs` column and some of its labels: only those cells are clustered, and the others keep
         their labels. As in scanpy, the default key then becomes `tec_u_R`.
     key_added
         The prefix of the slots.
     random_state
-        The seed of the order in which cells are visited.
+        The seed of the random runs that compare the clubs. The order of the cells does not matter.
     n_jobs
         Threads; `None` is every available core. The result does not depend on it.
     copy
@@ -108,24 +116,29 @@ def tec_u(
     `obs["tec_u"]`
         The clusters, `"0"`, `"1"`, … from the largest.
     `obs["tec_u_confidence"]`
-        The share of each cell's edge weight that lies in its own cluster.
+        From 0 to 1, how surely each cell belongs to its cluster. It is low for doublets and for
+        cells between two types.
     `obs["tec_u_level_1"]`, `obs["tec_u_level_2"]`, …
-        Up to six nested clusterings, coarse to fine. One of them is `obs["tec_u"]`.
+        Up to six nested clusterings, coarse to fine. One of them is `obs["tec_u"]`. In the others,
+        `"3,0"` is a part of cluster 3, and `"0+2"` joins clusters 0 and 2.
     `obs["tec_u_club"]`
         The leaves of the tree.
     `uns["tec_u"]`
         The tree, each split's support, the entropy for every number of clusters, and `params`.
-    `uns["dendrogram_tec_u"]`
-        The tree above the clusters, which scanpy's dot plots follow.
+    `uns["tec_u_colors"]`, and those of the levels
+        Colours by which a cluster can be followed from level to level.
 
     Examples
     --------
     >>> adata = sc.datasets.pbmc68k_reduced()
     >>> st.tl.tec_u(adata)
-    >>> st.pl.tec_tree(adata, color="bulk_labels")
+    >>> st.tl.tec_u(adata, n_clusters=4, key_added="four")
+    >>> adata.obs["four"].nunique()
+    4
     """
     mode = _check_mode(mode, n_clusters, max_clusters)
     _check_recipe(recipe, multis)
+    check_count("min_size", min_size)
     check_sigma(sigma)
     check_count("random_state", random_state, 0, optional=True)
     make_objective(objective, alpha1, alpha2, default=paper_recipe.ALPHAS)
@@ -157,48 +170,39 @@ def tec_u(
         matrix, points = matrix[inside][:, inside], points[inside]
     graph = as_graph(matrix, choice.name, workers)
 
-    sigma = sigma or choice.sigma
-    if recipe == "paper":
-        build, alphas = partial(paper_recipe.build, multis=multis), paper_recipe.ALPHAS
-        sigma = sigma or (float(points.std(dtype=float)) if embedding else 0) or 1.0
-    else:
-        build = partial(default_recipe.build, workers=workers)
-        alphas = default_recipe.default_alphas(n_cells, has_embedding=embedding is not None)
-        sigma = sigma or default_sigma(points, matrix)
-    cost = make_objective(objective, alpha1, alpha2, default=alphas)
+    options = {
+        "mode": mode,
+        "n_clusters": n_clusters,
+        "max_clusters": max_clusters,
+        "min_size": min_size if recipe == "default" else None,
+        "objective": objective,
+        "alpha1": alpha1,
+        "alpha2": alpha2,
+        "sigma": sigma or choice.sigma,
+        "recipe": recipe,
+        "multis": multis,
+        "graph": choice.name,
+        "use_rep": embedding and embedding.use_rep,
+        "n_pcs": embedding and embedding.n_pcs,
+        "restrict_to": restrict_to and restrict_to[0],
+        "random_state": random_state,
+    }
     rng = np.random.default_rng(random_state)
-    hierarchy, clubs = build(graph, points, cost, sigma=sigma, least_clubs=n_clusters or 1, rng=rng)
+    hierarchy, clubs, answer, recorded = run_recipe(graph, points, options, rng, workers)
 
-    answer = hierarchy.cut(n_clusters or hierarchy.choose(max_clusters))
     all_clubs, confidence = np.full(adata.n_obs, -1, np.int32), np.full(adata.n_obs, math.nan, "f4")
     all_clubs[inside] = clubs
     confidence[inside] = cell_confidence(
         graph, points, clubs, hierarchy.clusters(answer)[0], workers
     )
     tree = CellTree(hierarchy, all_clubs, part_means(points, clubs), prefix, outside)
-    recorded = params(
-        mode=mode,
-        n_clusters=n_clusters,
-        max_clusters=max_clusters,
-        objective=objective,
-        alpha1=cost.alpha1 if objective != "structural" else None,
-        alpha2=cost.alpha2 if objective == "topology" else None,
-        sigma=sigma if embedding else None,
-        recipe=recipe,
-        multis=multis,
-        graph=choice.name,
-        use_rep=embedding and embedding.use_rep,
-        n_pcs=embedding and embedding.n_pcs,
-        restrict_to=restrict_to and restrict_to[0],
-        random_state=random_state,
-    )
     adata = copy_of(adata) if copy else adata
     write_result(adata, key, tree, answer, confidence, recorded, choice.slots)
 
     if mode == "auto" and hierarchy.auto_clusters == 1:
         log.warning(
-            f"TEC-U found no gap between the cells, so obs[{key!r}] is one cluster. They may form "
-            f"a continuum, which the columns '{key}_level_*' divide all the same."
+            f"The cells show no gap and no other sign of distinct types, so obs[{key!r}] is one "
+            f"cluster. The columns '{key}_level_*' divide them all the same."
         )
     log.info(f"Wrote {answer.sum() + 1} clusters to obs[{key!r}], of {hierarchy.n_clubs} clubs.")
     return adata if copy else None

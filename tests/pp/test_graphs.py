@@ -68,7 +68,7 @@ def test_the_named_graph_comes_first_then_scanpys_then_ours(adata):
     assert used(adata) == ("obsp['connectivities']", "X_pca")
     assert used(adata, neighbors_key="tec") == ("obsp['tec_connectivities']", "X_pca")
     assert used(adata, obsp="connectivities") == ("obsp['connectivities']", "X_pca")
-    assert used(adata, obsp="tec_affinity") == ("obsp['tec_affinity']", None)
+    assert used(adata, obsp="tec_affinity") == ("obsp['tec_affinity']", "X_pca")
     assert used(adata, adjacency=adata.obsp["connectivities"]) == ("adjacency", None)
     assert used(adata, obsp="tec_weights", use_rep="X_pca") == ("obsp['tec_weights']", "X_pca")
 
@@ -88,17 +88,104 @@ def test_a_corrected_embedding_goes_with_its_graph(adata, metric):
     assert used(adata) == ("obsp['connectivities']", "X_pca_harmony")
 
 
-@pytest.mark.parametrize("change", ["bbknn", "new pca", "new edges", "no record"])
-def test_any_other_graph_is_used_alone(adata, change):
-    if change == "bbknn":
-        adata.uns["neighbors"]["params"]["bbknn"] = {"trim": 30}
-    elif change == "new pca":
+@pytest.mark.parametrize("change", ["other cells", "new edges", "batch", "no embedding"])
+def test_a_graph_that_contradicts_the_embedding_is_used_alone_with_a_warning(adata, change, capsys):
+    if change == "other cells":
         adata.obsm["X_pca"] = adata.obsm["X_pca"][::-1]
     elif change == "new edges":
         adata.obsp["connectivities"] = adata.obsp["connectivities"][::-1, ::-1]
-    else:
-        del adata.uns["neighbors"]
+    elif change == "batch":  # the graph is then a corrected one, whoever made it
+        adata.obsm["X_pca"][::2] += 2
+    else:  # as muon records a joint graph
+        del adata.obsm["X_pca"]
+        adata.uns["neighbors"]["params"] |= {"use_rep": {"rna": -1}, "n_pcs": {"rna": -1}}
     assert used(adata) == ("obsp['connectivities']", None)
+    assert "clustered alone" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("change", ["rescaled", "rotated", "no record", "renamed", "a umap too"])
+def test_an_embedding_that_agrees_is_kept_without_a_word(adata, change, capsys):
+    points, name = adata.obsm["X_pca"], "X_pca"
+    if change == "rescaled":
+        adata.obsm["X_pca"] = 1.05 * points + 7
+    elif change == "rotated":
+        adata.obsm["X_pca"] = points @ np.linalg.qr(points[:20])[0]
+    elif change == "no record":
+        del adata.uns["neighbors"]
+    elif change == "renamed":
+        adata.obsm["X_pca"], adata.obsm[name := "pca_harmony"] = points[::-1], points
+    else:
+        adata.obsm = {"X_umap": points[:, :2], "names": adata.obs, "X_pca": points}
+    assert used(adata) == ("obsp['connectivities']", name)
+    assert "obsp" not in capsys.readouterr().err
+
+
+def test_a_new_pca_of_a_subset_is_kept_with_a_warning(adata, capsys):
+    part = adata[adata.obs["label"] == "0"].copy()
+    part.obsm["X_pca"] += np.random.default_rng(0).normal(size=(160, 20))
+    assert used(part) == ("obsp['connectivities']", "X_pca")
+    assert "out of date" in capsys.readouterr().err
+    assert part.obs["tec_u"].nunique() == 1
+
+
+def test_a_small_panel_with_many_identical_cells_keeps_its_embedding():
+    truth = np.repeat(np.arange(4), 200)
+    rates = np.where(np.arange(12) // 3 == truth[:, None], 2, 0.03)
+    adata = ad.AnnData(np.log1p(np.random.default_rng(0).poisson(rates)).astype("f4"))
+    sc.pp.neighbors(adata)
+    assert used(adata) == ("obsp['connectivities']", "X")
+    assert ari(truth, adata.obs["tec_u"]) > 0.8
+
+
+def test_snapatac2s_distances_are_a_graph_and_lead_to_its_corrected_embedding():
+    adata = types()
+    corrected = adata.obsm.pop("X_pca")
+    adata.obsm["X_spectral"] = corrected + 5 * (np.arange(400) % 2)[:, None]
+    adata.obsm["X_spectral_harmony"] = corrected
+    adata.obsp["distances"] = kneighbors_graph(corrected, 30, mode="distance")
+    assert (
+        used(adata) == used(adata, obsp="distances") == ("obsp['distances']", "X_spectral_harmony")
+    )
+    assert ari(adata.obs["label"], adata.obs["tec_u"]) == 1
+
+
+@pytest.mark.skipif(not hasattr(sc.pp, "bbknn"), reason="scanpy has its own from 1.13")
+def test_scanpys_own_batch_correction_under_its_new_names():
+    adata = types(spread=1.5)
+    adata.obs["batch"] = pd.Categorical(np.arange(400) % 2)
+    adata.obsm["pca"] = adata.obsm.pop("X_pca") + 2 * (np.arange(400) % 2)[:, None].astype("f4")
+    assert used(adata.copy()) == ("obsp['tec_connectivities']", "pca")
+    sc.pp.bbknn(adata, batch="obs.batch", use="obsm.pca", transformer="sklearn")
+    assert used(adata) == ("obsp['connectivities']", None)
+    assert ari(adata.obs["label"], adata.obs["tec_u"]) == 1
+    sc.pp.harmony_integrate(adata, "obs.batch", use="obsm.pca", rng=0)
+    sc.pp.neighbors(adata, use="obsm.pca_harmony", out="obsp.corrected")
+    assert used(adata, obsp="corrected") == ("obsp['corrected']", "pca_harmony")
+
+
+def test_raw_counts_get_the_standard_steps_and_stay_as_they_are():
+    adata = st.datasets.simulate_counts(300, 2500, changed=0.3)
+    usual = adata.copy()
+    st.tl.tec_u(adata)
+    assert (adata.X != usual.X).nnz == 0
+    sc.pp.normalize_total(usual)
+    sc.pp.log1p(usual)
+    sc.pp.highly_variable_genes(usual, n_top_genes=2000)
+    sc.pp.pca(usual)
+    np.testing.assert_allclose(adata.obsm["X_pca"][:, :2], usual.obsm["X_pca"][:, :2], atol=1e-2)
+
+
+def test_our_pca_is_computed_again_only_when_x_has_changed():
+    adata = st.datasets.simulate_markers(4, 40)
+    st.tl.tec_u(adata)
+    first, subset, corrected = adata.obsm["X_pca"], adata[::-2].copy(), adata.copy()
+    corrected.obsm["X_pca"] = first + 1
+    adata.X[3, 5] = corrected.X[3, 5] = 9
+    for each in (adata, subset, corrected):
+        st.tl.tec_u(each)
+    assert not np.array_equal(adata.obsm["X_pca"], first)
+    np.testing.assert_array_equal(subset.obsm["X_pca"], first[::-2])
+    np.testing.assert_array_equal(corrected.obsm["X_pca"], first + 1)
 
 
 @pytest.mark.parametrize("change", ["new pca", "shuffled pca", "subset"])

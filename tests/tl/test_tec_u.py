@@ -116,7 +116,7 @@ def test_verbosity_decides_what_is_said(capsys, request):
         assert bool(said) == bool(expected)
 
 
-@pytest.mark.parametrize("sizes", [(3000, 1000, 15), (30,) * 250, (4, 4), (10, 10, 10)])
+@pytest.mark.parametrize("sizes", [(3000, 1000, 15), (30,) * 250, (6, 6), (10, 10, 10)])
 def test_rare_many_and_tiny_types(sizes):
     adata = types(sizes, spread=4, dims=30)
     assert ari(adata.obs["label"], labels(adata)) > 0.999
@@ -130,13 +130,6 @@ def test_faint_types_are_not_passed_over_for_stray_cells():
         sc.pp.log1p(adata)
         scores.append(ari(adata.obs["label"], labels(adata, n_clusters=3)))
     assert min(scores) > 0.7
-
-
-def test_a_large_graph_merges_from_its_strongest_edges(monkeypatch):
-    for name, value in {"CELLS_SWEPT": 0, "CELLS_MERGED_TWICE": 0, "PARTS": 50, "EDGES": 0}.items():
-        monkeypatch.setattr(f"sc_topo.core.cells.default_recipe.MAX_{name}", value)
-    adata = types((1500, 900, 500, 30), spread=1.5, dims=30)
-    assert ari(adata.obs["label"], labels(adata)) > 0.99
 
 
 def test_duplicate_cells():
@@ -157,7 +150,9 @@ def test_isolated_cells_join_their_type_with_no_confidence():
 def test_a_star_and_a_graph_without_edges():
     star = sparse.csr_matrix(([1] * 4999, ([0] * 4999, range(1, 5000))), (5000, 5000))
     assert labels(ad.AnnData(shape=(5000, 0)), adjacency=star).nunique() == 1
-    assert labels(ad.AnnData(shape=(300, 0)), adjacency=sparse.eye(300)).nunique() == 300
+    unconnected = {"adata": ad.AnnData(shape=(300, 0)), "adjacency": sparse.eye(300)}
+    assert labels(**unconnected).nunique() == 1
+    assert labels(**unconnected, min_size=1).nunique() == 300
 
 
 @recipes
@@ -237,7 +232,8 @@ def test_a_new_run_removes_what_the_last_one_left():
     adata.uns.update(dict.fromkeys(left, "old"))
     adata.obs["tec_u_level_9"] = adata.obs["tec_u_level_notes"] = "old"
     st.tl.tec_u(adata, n_clusters=1)
-    assert not {*left, "dendrogram_tec_u"} & set(adata.uns)
+    assert set(left) & set(adata.uns) == {"tec_u_colors"}
+    assert len(adata.uns["tec_u_colors"]) == 1
     assert "tec_u_level_9" not in adata.obs
     assert "tec_u_level_notes" in adata.obs
 
@@ -304,7 +300,8 @@ def test_scanpy_runs_it_and_its_dot_plot_follows_the_tree():
     st.register()
     adata = sc.datasets.pbmc68k_reduced()
     sc.tl.tec_u(adata, mode="auto")
-    assert adata.uns["tec_u"]["params"]["n_pcs"] == 30  # which the bundled graph does not record
+    assert adata.uns["tec_u"]["params"]["use_rep"] == "X_pca"
+    st.tl.dendrogram(adata)
     plot = sc.pl.dotplot(adata, ["CD3D", "LYZ"], "tec_u", dendrogram=True, show=False)
     drawn = [label.get_text() for label in plot["mainplot_ax"].get_yticklabels()]
     assert drawn == list(st.get.hierarchy(adata)["cluster"].dropna())

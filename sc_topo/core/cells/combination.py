@@ -1,17 +1,14 @@
-"""Combination: parts join in pairs, best pair first, into a binary tree."""
+"""The paper's combination: parts join in pairs, best pair first, into a binary tree."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from sc_topo.core.cells.graph import Graph
 from sc_topo.core.jit import lean_kernel
 from sc_topo.core.objective import Objective, part_cost
-from sc_topo.core.types import Floats, Floats32, Ints
+from sc_topo.core.types import Floats, Ints
 
-AFFINITY = Objective(-1, 0.0, 0.0)  #: stands for the default rule where an objective is expected
-SMALL_FIRST = Objective(-1, 20.0, 0.0)  #: the same, but parts under this many cells join sooner
 ALL_PAIRS_LIMIT = 256
 EDGES_PER_CALL = 5_000_000  # returning to Python now and then lets Ctrl-C through
 
@@ -25,7 +22,6 @@ class Forest(NamedTuple):
     inner: Floats
     volume: Floats
     size: Floats
-    centre: Floats32
 
 
 class Frontier(NamedTuple):
@@ -42,21 +38,15 @@ class Frontier(NamedTuple):
     winner: Ints  #: a tournament over `score`, whose entry 1 is the best root
 
 
-def combine(graph: Graph, sizes: Floats, centres: Floats32, rule: Objective = AFFINITY) -> Forest:
-    """Join the vertices of `graph`, connected pairs first.
-
-    With an objective as `rule`, the pair that raises its cost least joins next. By default the
-    pair with the highest ``w·√(Va + Vb) / (Va·Vb·d)`` does, where `w` is the weight between
-    them, `V` a volume and `d` the distance between their `centres`, which may have no columns.
-    Parts that no edge connects join nearest first or, without centres, smallest first.
-    """
+def combine(graph: Graph, sizes: Floats, rule: Objective) -> Forest:
+    """Join the vertices of `graph`: the pair that raises the cost least, connected pairs first."""
     leaves = len(sizes)
 
     forest = Forest(
         np.empty((leaves - 1, 2), np.int64),
         np.empty(leaves - 1),
         np.arange(2 * leaves - 1),
-        *map(_with_room, (graph.inner, graph.volume, sizes, centres)),
+        *map(_with_room, (graph.inner, graph.volume, sizes)),
     )
     sources = np.repeat(np.arange(leaves), np.diff(graph.indptr))
     edges = sources, graph.indices.astype(np.int64), graph.weights.astype(np.float64)
@@ -84,16 +74,10 @@ def conductances(forest: Forest) -> Floats:
 
 
 def _bridges(forest: Forest, nodes: int) -> tuple[Ints, Ints, Floats]:
-    """Return edges of no weight between the roots: all pairs, or near ones if there are many."""
+    """Return edges of no weight between the roots: all pairs, or if many, those of like size."""
     roots = np.flatnonzero(forest.parent[:nodes] == np.arange(nodes))
     if len(roots) <= ALL_PAIRS_LIMIT:
         one, other = np.triu_indices(len(roots), 1)
-    elif forest.centre.shape[1]:
-        # A few coordinates keep the search fast; the joins are scored on all of them.
-        centres = forest.centre[roots]
-        centres = centres[:, np.argsort(-centres.var(axis=0))[:8]]
-        other = cKDTree(centres).query(centres, 8, eps=1)[1].ravel()
-        one = np.repeat(np.arange(len(roots)), 8)
     else:
         order = np.argsort(forest.size[roots], kind="stable")
         one, other = order[:-1:2], order[1::2]
@@ -140,21 +124,9 @@ def _join_along(
 def _score(forest: Forest, a: int, b: int, weight: float, rule: Objective, total: float) -> float:
     inner, volume = forest.inner, forest.volume
     joint = volume[a] + volume[b]
-    if rule.kind >= 0:
-        apart = part_cost(rule, inner[a], volume[a], total)
-        apart += part_cost(rule, inner[b], volume[b], total)
-        return apart - part_cost(rule, inner[a] + inner[b] + 2 * weight, joint, total)
-    distance = np.float32(0)
-    for axis in range(forest.centre.shape[1]):
-        step = forest.centre[a, axis] - forest.centre[b, axis]
-        distance += step * step
-    if weight > 0:
-        favour = 1 + rule.alpha1 / forest.size[a] + rule.alpha1 / forest.size[b]
-        return float(
-            favour * weight * np.sqrt(joint / (distance + 1e-30)) / (volume[a] * volume[b])
-        )
-    # Distance alone would chain equally distant types onto one growing branch.
-    return float(-(distance + 1e-30) * np.sqrt(forest.size[a] + forest.size[b]))
+    apart = part_cost(rule, inner[a], volume[a], total)
+    apart += part_cost(rule, inner[b], volume[b], total)
+    return apart - part_cost(rule, inner[a] + inner[b] + 2 * weight, joint, total)
 
 
 @lean_kernel
@@ -225,9 +197,6 @@ def _join(
             forest.inner[new] = forest.inner[a] + forest.inner[b] + 2 * weight
             forest.volume[new] = forest.volume[a] + forest.volume[b]
             forest.size[new] = forest.size[a] + forest.size[b]
-            for axis in range(forest.centre.shape[1]):
-                start, end = forest.centre[a, axis], forest.centre[b, axis]
-                forest.centre[new, axis] = start + (end - start) * forest.size[b] / forest.size[new]
             frontier.following[frontier.tail[a]] = frontier.head[b]
             frontier.head[new] = frontier.head[a]
             _enter(frontier, a, -np.inf)

@@ -72,14 +72,14 @@ def cell_confidence(
     the graph stay in the cluster, which reaches further in from its border than one step does.
     """
     clusters = cluster_of_club.take(clubs)
-    share = _step(graph, clusters, np.ones(len(clubs), np.float32), workers)
+    share = share_at_home(graph, clusters, np.ones(len(clubs), np.float32), workers)
     if not points.shape[1]:
-        return _step(graph, clusters, share, workers)
+        return share_at_home(graph, clusters, share, workers)
     with one_blas_thread():
         return share * Centres.of(points, clusters).purity(points, clusters, workers)
 
 
-def _step(graph: Graph, clusters: Ints32, values: Floats32, workers: int) -> Floats32:
+def share_at_home(graph: Graph, clusters: Ints32, values: Floats32, workers: int) -> Floats32:
     """Return the mean value of each cell's neighbours, counting 0 for those in other clusters."""
     means = np.empty_like(values)
 

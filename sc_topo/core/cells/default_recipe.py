@@ -1,200 +1,183 @@
-"""TEC-U as it measures best. The method's page in the docs gives the reason for each step."""
+"""TEC-U's four steps, with one fitted model deciding what is joined and what is cut.
 
-import math
+1. Merging: neighbouring cells form clubs.
+2. Combination: the clubs are joined into a tree, those likeliest to be of one type first.
+3. Contraction: the tree is cut where most pairs of cells are expected to end up right.
+4. Cells on the borders move to the cluster that holds most of their edges.
+"""
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
-from sc_topo.core.cells.combination import SMALL_FIRST, Forest, combine, conductances
-from sc_topo.core.cells.contraction import best_cut, split_gains
-from sc_topo.core.cells.dense import balanced_sums, default_sigma
-from sc_topo.core.cells.evidence import (
-    DISTANT,
-    LOWEST_IN_A_BLOB,
-    SEVERED,
-    Evidence,
-    embedding_evidence,
-    graph_evidence,
-    real_gaps,
-    split_distances,
-)
-from sc_topo.core.cells.graph import Graph, as_graph, collapse, damp_hubs, part_means, renumber
+from sc_topo.core.cells import population
+from sc_topo.core.cells.clubs import find_clubs, halve_clubs
+from sc_topo.core.cells.confidence import share_at_home
+from sc_topo.core.cells.contraction import best_cut
+from sc_topo.core.cells.geometry import Geometry, distinct_cells
+from sc_topo.core.cells.graph import Graph, damp_hubs
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
-from sc_topo.core.cells.merging import follow_strongest, move_vertices
-from sc_topo.core.cells.neighbors import nearest_neighbors, nearest_of, rank_weights
-from sc_topo.core.cells.tree import cluster_nodes, last_splits, prune, split_order, with_ancestors
-from sc_topo.core.cells.votes import vote
-from sc_topo.core.objective import MODULARITY, Objective, make_objective, part_costs
+from sc_topo.core.cells.louvain import lightest_first, masses, move
+from sc_topo.core.cells.neighbors import own_graph
+from sc_topo.core.cells.pruning import keep_leaves
+from sc_topo.core.cells.split_model import (
+    GRAPH_ALONE,
+    WITH_EMBEDDING,
+    Clubs,
+    Splits,
+    Weights,
+    describe_clubs,
+    describe_splits,
+    log_odds,
+)
+from sc_topo.core.cells.tree import cluster_nodes, node_sums, prune, split_order, with_ancestors
+from sc_topo.core.objective import TOPOLOGY, Objective
+from sc_topo.core.parallel import one_blas_thread
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
-SWEEPS = 4
-MAX_CELLS_MERGED_TWICE = 50_000
-MAX_CELLS_SWEPT = 200_000
-MAX_PARTS = 2000
-MAX_EDGES = 100_000
-MAX_CLUBS = 200
-DENSE_LEAVES = 512  # the dense graph is evaluated on at most this many nodes
-STRAY_CELLS = 5
-# A valley adds to a split's gain this much, times its depth and the share of pairs that it parts.
-VALLEY_WEIGHT = 0.1
-RARE_ONE_IN = 20  # cells
-RARE_DISTANCE = 0.4  # squared, over σ²
-
-
-def default_alphas(n_cells: int, *, has_embedding: bool) -> tuple[float, float]:
-    """Return the contraction's exponents. A sparse graph's cuts get thinner as it grows."""
-    return (2.0 if has_embedding else 1 + min(3 / math.sqrt(n_cells), 1), 1.0)
+ALPHAS = (2.0, 1.0)
+OBJECTIVE = Objective(TOPOLOGY, *ALPHAS)
+MIN_SIZE = 5
+#: A split is worth making above this support. It is not a half, since the adjusted Rand index
+#: loses more by parting a pair of one type than by joining a pair of two.
+LEAST_SUPPORT = 0.68
+#: The share of their support that the splits inside one population keep, and with it their order.
+SUPPORT_WITHOUT_STRUCTURE = 0.1
+#: Cells first settle in a cut with this many times the clusters, which serves the finer levels.
+FINER_CUT = 3
+#: Cells settle at the first of these at which no cluster gains over a third of all cells. In a
+#: noisy graph, a low resolution lets one cluster swallow the others.
+SETTLING_RESOLUTIONS = (0.5, 0.7, 1.0)
 
 
 def build(
     graph: Graph,
-    points: Floats32,
-    objective: Objective,
-    *,
-    sigma: float,
-    least_clubs: int,
+    geometry: Geometry | None,
     rng: np.random.Generator,
     workers: int,
+    *,
+    objective: Objective = OBJECTIVE,
+    min_size: int = MIN_SIZE,
+    least_clubs: int = 1,
+    weights: Floats | None = None,
 ) -> tuple[Hierarchy, Ints32]:
-    """Return the hierarchy and each cell's club. Without an embedding, `points` has no columns."""
-    graph = damp_hubs(graph)
-    parts, coarse = _merge(graph, points, rng, workers)
-    n_clubs = min(max(len(parts) // 10, 16), MAX_CLUBS)
-    forest, conductance, kept = _combine(coarse, parts, points, sigma, n_clubs)
-    if kept.sum() + 1 < least_clubs:
-        if len(coarse.volume) < least_clubs:
-            parts, coarse = np.arange(len(parts), dtype=np.int32), graph
-        forest, conductance, kept = _combine(coarse, parts, points, sigma, 2 * least_clubs)
-    children, nodes, club_of_part = prune(forest.children, kept)
-    clubs, conductance = club_of_part.take(parts), conductance[kept]
-    sizes, centres = forest.size[nodes], forest.centre[nodes]
+    """Return the hierarchy and each cell's club.
 
-    if points.shape[1]:
-        evidence = embedding_evidence(conductance, points, clubs, children, centres, sigma, workers)
-        entropy = _dense_entropy(children, centres, sizes, objective, sigma)
-    else:
-        evidence = graph_evidence(conductance)
-        entropy = part_costs(
-            objective, forest.inner[nodes], forest.volume[nodes], forest.volume[-1]
-        )
-    cut = _choose(children, sizes, entropy, evidence)
-
-    # Distant, large and thinly connected sides come apart first.
-    balance = sizes[children].prod(axis=1) / sizes[children].sum(axis=1)
-    order = split_order(children, evidence.distance * np.sqrt(balance) / (conductance + 0.01), cut)
-    # Entropy divides even one Gaussian blob, so there must be a gap somewhere.
-    cut &= real_gaps(evidence, int(cut.sum())).any()
-    cluster_of_club = np.unique(cluster_nodes(children, cut), return_inverse=True)[1]
-    clubs = vote(graph, clubs, cluster_of_club.astype(np.int32), workers)[0]
-    return finish(children, clubs, order, entropy, evidence.support, cut, nested=True)
-
-
-def _merge(
-    graph: Graph, points: Floats32, rng: np.random.Generator, workers: int
-) -> tuple[Ints32, Graph]:
-    """Return small, pure parts and their graph. Modularity finds them without a logarithm."""
-    objective = Objective(MODULARITY, 0.1 * math.sqrt(len(points)), 1.0)
-    if len(points) > MAX_CELLS_SWEPT:
-        parts = follow_strongest(graph, rng)
-    else:
-        parts = move_vertices(graph, objective, rng, SWEEPS)
-    if len(parts) <= MAX_CELLS_MERGED_TWICE:  # where two runs disagree, combination decides
-        again = move_vertices(graph, objective, rng, SWEEPS)
-        pairs = parts * np.int64(len(parts)) + again
-        parts = np.unique(pairs, return_inverse=True)[1].astype(np.int32)
-    coarse = collapse(graph, parts, workers)
-    while _too_large(coarse):
-        connected = np.count_nonzero(np.diff(coarse.indptr))
-        moved = move_vertices(coarse, objective, rng, 1)
-        parts, coarse = moved.take(parts), collapse(coarse, moved, workers)
-        if len(moved) - len(coarse.volume) < 0.3 * connected:
-            # A hub, for one, is too large to join at this resolution.
-            objective = objective._replace(alpha1=objective.alpha1 / 4)
-
-    # A few cells that no edge reaches would sit at the top of the tree, ahead of every real split.
-    few = np.bincount(parts) < np.clip(len(parts) / 50, 2, STRAY_CELLS)
-    stray = few & (np.diff(coarse.indptr) == 0)
-    if points.shape[1] and stray.any() and not stray.all():
-        centres, moved = part_means(points, parts), np.arange(len(stray), dtype=np.int32)
-        moved[stray] = moved[~stray][nearest_of(centres[~stray], centres[stray])]
-        moved = renumber(moved)
-        parts, coarse = moved.take(parts), collapse(coarse, moved)
-    return parts, coarse
-
-
-def _too_large(coarse: Graph) -> bool:
-    """Return whether combination, which is the more accurate, would be slow on this graph."""
-    degrees = np.diff(coarse.indptr)
-    dense = len(coarse.indices) > MAX_EDGES or degrees.max() > MAX_PARTS
-    return bool(dense and np.count_nonzero(degrees) > MAX_PARTS)
-
-
-def _combine(
-    coarse: Graph, parts: Ints32, points: Floats32, sigma: float, n_clubs: int
-) -> tuple[Forest, Floats, Bools]:
-    """Build the whole tree, and mark the joins that stay above the clubs."""
-    sizes, centres = np.bincount(parts).astype(float), part_means(points, parts)
-    forest = combine(coarse, sizes, centres)
-    if len(sizes) > 1 and _ends_in_noise(forest, sigma):
-        forest = combine(coarse, sizes, centres, SMALL_FIRST)
-    conductance = conductances(forest)
-    # However many there are, no club may hide a gap.
-    gaps = conductance < SEVERED
-    kept = with_ancestors(forest.children, last_splits(forest.children, n_clubs) | gaps)
-    return forest, conductance, kept
-
-
-def _ends_in_noise(forest: Forest, sigma: float) -> bool:
-    """Return whether even the last join is no border.
-
-    Where noise rules, small parts look distant, join last, and would take every cut.
+    `weights` are the numbers of cells that the vertices stand for.
     """
-    root = forest.children[-1:]
-    distant = split_distances(root, forest.centre, sigma)[0] > DISTANT
-    rare_type = distant and forest.size[root].min() >= STRAY_CELLS
-    return bool(conductances(forest)[-1] > LOWEST_IN_A_BLOB and not rare_type)
-
-
-def _dense_entropy(
-    children: Ints, centres: Floats32, sizes: Floats, objective: Objective, sigma: float
-) -> Floats:
-    """Return each node's cost in the dense graph."""
-    cut = last_splits(children, DENSE_LEAVES)
-    top, nodes, _ = prune(children, cut)
-    leaves = nodes[: len(top) + 1]
-    inner, volume = balanced_sums(centres[leaves], sizes[leaves], top, sigma)
-    entropy = np.empty(len(sizes))
-    entropy[nodes] = part_costs(objective, inner, volume, volume[-1])
-    for split in np.flatnonzero(~cut)[::-1]:  # further down, a split neither gains nor loses
-        node, sides = len(children) + 1 + split, children[split]
-        entropy[sides] = entropy[node] * sizes[sides] / sizes[node]
-    return entropy
-
-
-def _choose(children: Ints, sizes: Floats, entropy: Floats, evidence: Evidence) -> Bools:
-    """Contract the tree, with each split's entropy gain weighed against its evidence."""
-    pairs = 2 * sizes[children].prod(axis=1) / sizes[-1] ** 2  # the share that a split separates
-    depth = np.clip(-0.3 - np.log(1.02 - evidence.support), -2, 2)
-    gains = split_gains(children, entropy) + VALLEY_WEIGHT * pairs * depth
-    # A flat split is made only for the sake of those beneath it.
-    gains = np.where(evidence.flat, np.minimum(gains, 0), gains)
-    # Entropy, like modularity, would lump small types however clear the gap between them.
-    small = sizes[children].min(axis=1) < sizes[-1] / RARE_ONE_IN
-    rare = small & evidence.empty & (evidence.distance > RARE_DISTANCE)
-    gains = np.where(rare, np.maximum(gains, VALLEY_WEIGHT * pairs), gains)
-    forced = with_ancestors(children, evidence.island)
-    cut = best_cut(children, np.where(forced, 1 + np.abs(gains).sum(), gains))
-    return cut if cut.any() else with_ancestors(children, real_gaps(evidence, 0))
+    graph = damp_hubs(graph)
+    order = lightest_first(graph.volume)
+    model = GRAPH_ALONE if geometry is None else WITH_EMBEDDING
+    if least_clubs > 1:
+        min_size = max(1, min(min_size, len(order) // (2 * least_clubs)))
+    points = np.empty((len(order), 0), np.float32) if geometry is None else geometry.points
+    of_cell, coarse = find_clubs(graph, points, order, min_size, workers)
+    if len(coarse.volume) == 1:
+        none = np.empty(0, np.int64)
+        tree = none.reshape(0, 2), of_cell, none, np.zeros(1), np.empty(0), none > 0
+        hierarchy, of_cell = finish(*tree, nested=True)
+    else:
+        with one_blas_thread():
+            clubs = describe_clubs(of_cell, coarse, np.bincount(of_cell, weights), geometry, rng)
+            splits = describe_splits(clubs, objective, model, workers)
+            support, cut = _contract(clubs, splits, model, rng)
+        likeness = squareform(log_odds(splits.features, model))
+        rank = np.argsort(split_order(splits.children, support, cut))
+        for made in (rank < FINER_CUT * cut.sum(), cut):
+            of_cell = _settle(
+                graph, order, of_cell, prune(splits.children, made)[2], likeness, workers
+            )
+        sizes = np.bincount(of_cell, weights, len(likeness))
+        hierarchy, of_cell = _without_small_clubs(
+            splits, support, cut, of_cell, sizes, likeness, min_size
+        )
+    if hierarchy.n_clubs < least_clubs:
+        return halve_clubs(hierarchy, of_cell, graph, least_clubs)
+    return hierarchy, of_cell
 
 
 def cluster_points(
-    points: Floats32, rng: np.random.Generator, workers: int
+    points: Floats32, rng: np.random.Generator, workers: int, weights: Floats | None = None
 ) -> tuple[Hierarchy, Ints32]:
     """Return the default hierarchy of an embedding, on our own graph of it."""
-    matrix = rank_weights(
-        nearest_neighbors(points, max(1, min(14, (len(points) - 1) // 2)), workers)[0]
-    )
-    objective = make_objective("topology", None, None, default=(2.0, 1.0))
-    sigma = default_sigma(points, matrix)
-    return build(
-        as_graph(matrix), points, objective, sigma=sigma, least_clubs=1, rng=rng, workers=workers
-    )
+    graph = own_graph(points, workers)
+    return build(graph, Geometry.of(points, graph), rng, workers, weights=weights)
+
+
+def _contract(
+    clubs: Clubs, splits: Splits, model: Weights, rng: np.random.Generator
+) -> tuple[Floats, Bools]:
+    """Return each split's support, and the cut with the highest expected gain.
+
+    The model judges differences against the spread of the whole data, so it would divide even one
+    cloud. If most cells lie in one branch that no gap divides, that branch is therefore tested.
+    """
+    children, support, shares = splits.children, splits.support(model), splits.shares()
+    cut = best_cut(children, shares * (support - LEAST_SUPPORT))
+    if clubs.geometry is None or splits.valleys is None:
+        return support, cut
+    branches = cluster_nodes(children, with_ancestors(children, cut & splits.valleys.gaps()))
+    sizes = np.bincount(branches, clubs.sizes)
+    inside = branches == sizes.argmax()
+    within = node_sums(children, ~inside)[len(inside) :] == 0
+    # A branch that stays whole beside others needs no test.
+    if 2 * sizes.max() <= sizes.sum() or (cut.any() and not cut[within].any()):
+        return support, cut
+    cells = clubs.cells[inside[clubs.of_cell[clubs.cells]]]
+    cells = cells[distinct_cells(clubs.geometry.keys[cells])[: population.SAMPLE]]
+    if not population.is_one_population(clubs.geometry.points[cells], rng):
+        return support, cut
+    support = np.where(within, SUPPORT_WITHOUT_STRUCTURE * support, support)
+    return support, cut & ~within
+
+
+def _settle(
+    graph: Graph,
+    order: Ints,
+    clubs: Ints32,
+    cluster_of_club: Ints32,
+    likeness: Floats,
+    workers: int,
+) -> Ints32:
+    """Move cells between clusters. One that moves joins the club there most like its own."""
+    before = cluster_of_club.take(clubs)
+    sizes = np.bincount(before)
+    at_home = share_at_home(graph, before, np.ones(len(clubs), np.float32), workers)
+    for resolution in SETTLING_RESOLUTIONS:
+        could_move = at_home < (1 + resolution) / 2
+        after = move(graph, masses(graph, resolution), order, before, waiting=could_move)
+        gained = np.bincount(after, minlength=len(sizes)) - sizes
+        if 3 * gained.max() <= len(clubs):
+            break
+    moved, clubs = np.flatnonzero(after != before), clubs.copy()
+    for cluster in np.unique(after[moved]):
+        cells, there = moved[after[moved] == cluster], np.flatnonzero(cluster_of_club == cluster)
+        clubs[cells] = there[likeness[:, there].argmax(axis=1)][clubs[cells]]
+    return clubs
+
+
+def _without_small_clubs(
+    splits: Splits,
+    support: Floats,
+    cut: Bools,
+    clubs: Ints32,
+    sizes: Floats,
+    likeness: Floats,
+    min_size: int,
+) -> tuple[Hierarchy, Ints32]:
+    """Return the finished tree, in which every club has `min_size` cells if there are that many.
+
+    The smallest club joins the most alike one, in its own cluster if there is another, and so on.
+    """
+    n_clubs, clusters = len(sizes), cluster_nodes(splits.children, cut)
+    preference = likeness + 2 * np.abs(likeness).max() * (clusters[:, None] == clusters)
+    target, sizes = np.arange(n_clubs), sizes.astype(float)
+    for _ in range(n_clubs - 1):
+        if sizes[club := sizes.argmin()] >= min_size:
+            break
+        preference[:, club] = -np.inf
+        target[target == club] = other = preference[club].argmax()
+        sizes[[other, club]] = sizes[other] + sizes[club], np.inf
+    children, nodes, image = keep_leaves(splits.children, np.isfinite(sizes))
+    support, cut = (values[nodes[len(children) + 1 :] - n_clubs] for values in (support, cut))
+    clubs, order = image[target].astype(np.int32).take(clubs), split_order(children, support, cut)
+    return finish(children, clubs, order, splits.node_entropy[nodes], support, cut, nested=True)

@@ -4,32 +4,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from sc_topo._logging import progress
-from sc_topo.core.cells.graph import sample_edges
-from sc_topo.core.cells.tree import node_sums, sort_cells, spans
+from sc_topo.core.cells.tree import node_sums, sort_cells
 from sc_topo.core.parallel import one_blas_thread, thread_map
 from sc_topo.core.types import Floats, Floats32, Ints, Ints32
 
-SAMPLE = 2048
 BLOCK = 2**21  # entries held at once
 BALANCING_STEPS = 20
 SINGLE_PRECISION_REACH = 5  # in σ from the mean, within which float32 errs by about 1e-5 at most
-
-
-def default_sigma(points: Floats32, graph: sparse.csr_matrix) -> float:
-    """Return a width that follows the spread of the cells and not their noise.
-
-    What neighbours do not share is noise, so σ² is 1.2 times the total variance less half the
-    mean squared length of an edge.
-    """
-    variance = noise = float(points[:: 1 + len(points) // SAMPLE].var(axis=0, dtype=float).sum())
-    if graph.nnz:
-        one, other, _ = sample_edges(graph, SAMPLE)
-        steps = points[one] - points[other]
-        noise = float(np.einsum("ij,ij->i", steps, steps).mean(dtype=float)) / 2
-    return float(np.sqrt(1.2 * max(variance - noise, 0.1 * variance))) or 1.0
 
 
 def in_widths(points: Floats32, sigma: float) -> Floats:
@@ -66,26 +49,18 @@ def affinity(points: Floats32, sigma: float, workers: int) -> Floats32:
     return matrix
 
 
-def balanced_sums(
-    centres: Floats32, sizes: Floats, children: Ints, sigma: float
-) -> tuple[Floats, Floats]:
-    """Return each node's inner weight and volume in the dense graph between the leaves' centres.
+def balanced_graph(centres: Floats, sizes: Floats, sigma: float) -> Floats:
+    """Return the dense graph between the clubs' centres, with each club's volume its size.
 
-    The graph is rescaled until each leaf's volume is its number of cells, so that crowded regions
-    weigh no more than sparse ones. That also cancels the spread within each leaf.
+    Rescaled so, crowded regions weigh no more than sparse ones, and the spread within a club
+    cancels.
     """
-    starts, stops = spans(children, np.ones(len(sizes)))
-    order = np.argsort(starts[: len(sizes)])
-    places = in_widths(centres[order], sigma)
-    with one_blas_thread():
-        weights = gaussian(places, places)
+    weights: Floats = gaussian(centres / sigma, centres / sigma)
     np.fill_diagonal(weights, 1)
     scale = np.ones(len(sizes))
     for _ in range(BALANCING_STEPS):
-        scale = np.sqrt(scale * sizes[order] / np.einsum("ij,j->i", weights, scale))
-    table = np.pad((weights * scale * scale[:, None]).cumsum(axis=0).cumsum(axis=1), (1, 0))
-    inner = table[stops, stops] - 2 * table[starts, stops] + table[starts, starts]
-    return inner, table[stops, -1] - table[starts, -1]
+        scale = np.sqrt(scale * sizes / (weights @ scale))
+    return weights * np.outer(scale, scale)
 
 
 def exact_sums(

@@ -164,6 +164,15 @@ def sample_edges(matrix: sparse.csr_matrix, most: int) -> tuple[Ints, Ints32, Fl
     return rows, matrix.indices[entries], matrix.data[entries]
 
 
+def ranks_from_distances(distances: sparse.csr_matrix) -> sparse.csr_matrix:
+    """Return the graph in which each row gives its r-th nearest entry the weight 1 / (r + 1)."""
+    rows = np.repeat(np.arange(distances.shape[0]), np.diff(distances.indptr))
+    order = np.lexsort((distances.data, rows))
+    weights = 1 / (np.arange(len(rows)) - distances.indptr[rows] + 2)
+    directed = sparse.csr_matrix((weights, (rows, distances.indices[order])), distances.shape)
+    return (directed + directed.T).astype(np.float32)
+
+
 def renumber(labels: Ints32, used: Bools | None = None) -> Ints32:
     """Return labels 0, 1, … in the same order, with no number unused."""
     used = np.bincount(labels) > 0 if used is None else used

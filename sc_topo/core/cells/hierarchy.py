@@ -9,7 +9,8 @@ from sc_topo.core.cells.tree import cluster_nodes, last_splits, node_sums, renam
 from sc_topo.core.types import Bools, Floats, Ints, Ints32
 
 MAX_LEVELS = 6
-LEVEL_STEPS = (0.25, 0.45, 0.7, 1.5, 2.5, 4, 6.5, 10, 16)  # times the answer's number of clusters
+#: Times the answer's number of clusters. The later ones serve where the earlier ones coincide.
+LEVEL_STEPS = (1 / 4, 1 / 2, 3 / 4, 4 / 3, 2, 3, 4, 6, 10)
 LONGEST_CURVE = 1024  # the table behind the best cuts grows with the square of this
 
 
@@ -31,7 +32,7 @@ class Hierarchy(NamedTuple):
     def cut(self, n_clusters: int) -> Bools:
         """Return the splits that make `n_clusters` clusters."""
         if self.nested:
-            return last_splits(self.children, n_clusters)
+            return last_splits(self.children, int(n_clusters))
         return cheapest_cut(self.children, self.node_entropy, n_clusters)
 
     def choose(self, most: int | None) -> int:

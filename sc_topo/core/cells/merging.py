@@ -1,4 +1,4 @@
-"""Merging: vertices move between neighbouring parts while that lowers the cost."""
+"""The paper's merging: vertices move between neighbouring parts while that lowers the cost."""
 
 import numpy as np
 
@@ -33,32 +33,6 @@ def move_vertices(
         used = np.bincount(labels, minlength=len(volume)) > 0
         labels, inner, volume = renumber(labels, used), inner[used], volume[used]
     return labels
-
-
-def follow_strongest(graph: Graph, rng: np.random.Generator) -> Ints32:
-    """Put each vertex that is still alone in the part of its strongest neighbour.
-
-    A first sweep does much the same, but looks up every neighbour's part, which is slow once the
-    parts no longer fit the processor's cache.
-    """
-    labels = np.full(len(graph.volume), -1, np.int32)
-    _follow(graph, rng.random(len(labels)), labels)
-    return renumber(labels)
-
-
-@lean_kernel
-def _follow(graph: Graph, draws: Floats, labels: Ints32) -> None:
-    for vertex in range(len(labels)):
-        if labels[vertex] >= 0:
-            continue
-        first, stop = graph.indptr[vertex], graph.indptr[vertex + 1]
-        best = first + int(draws[vertex] * (stop - first))  # which decides among equal weights
-        for edge in range(first, stop):
-            best = edge if graph.weights[edge] > graph.weights[best] else best
-        other = graph.indices[best] if stop > first else vertex
-        if labels[other] < 0:
-            labels[other] = other
-        labels[vertex] = labels[other]
 
 
 @lean_kernel

@@ -5,7 +5,6 @@ import numpy as np
 from sc_topo.core.cells.combination import combine, conductances
 from sc_topo.core.cells.contraction import best_cut, split_gains
 from sc_topo.core.cells.dense import exact_sums
-from sc_topo.core.cells.evidence import graph_evidence
 from sc_topo.core.cells.graph import Graph, collapse
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
 from sc_topo.core.cells.merging import move_vertices
@@ -15,6 +14,7 @@ from sc_topo.core.types import Floats32, Ints32
 
 ALPHAS = (3.0, 0.9)
 LEAST_GAIN = 1e-7
+WELL_MIXED = 0.3  #: the conductance at which a split has no support left
 MAX_SWEEPS = 1000
 MAX_DENSE_CELLS = 200_000
 
@@ -55,9 +55,7 @@ def build(
     if n_clubs < least_clubs:
         parts, n_clubs = np.arange(len(parts), dtype=np.int32), 2 * least_clubs
     sizes = np.bincount(parts).astype(float)
-    forest = combine(
-        collapse(graph, parts), sizes, np.empty((len(sizes), 0), np.float32), objective
-    )
+    forest = combine(collapse(graph, parts), sizes, objective)
     kept = last_splits(forest.children, n_clubs)
     children, nodes, club_of_part = prune(forest.children, kept)
     clubs = club_of_part.take(parts)
@@ -70,6 +68,6 @@ def build(
     entropy = part_costs(objective, inner, volume, volume[-1])
     gains = split_gains(children, entropy)
     cut = best_cut(children, gains)
-    support = graph_evidence(conductances(forest)[kept]).support
+    support = 1 - np.minimum(conductances(forest)[kept] / WELL_MIXED, 1)
     order = split_order(children, gains, cut)
     return finish(children, clubs, order, entropy, support, cut, nested=False)

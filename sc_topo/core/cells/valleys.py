@@ -7,7 +7,7 @@ from scipy.special import xlogy
 
 from sc_topo.core.jit import lean_kernel
 from sc_topo.core.parallel import thread_map
-from sc_topo.core.types import Floats, Floats32, Ints, Ints32
+from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 Row: TypeAlias = int | np.integer[Any]
 
@@ -16,7 +16,11 @@ COUNTED_CELLS = 1024  # about this many of the larger side are counted,
 SMALL_SIDE_CELLS = 64  # or more, if fewer than this of the smaller side would be
 SOLVER_STEPS = 4
 BINS = 16  # between the two sides' medians, and half as many beyond each
-WINDOWS = (4, 8)  # in bins
+WINDOW = 4  # bins
+PSEUDOCOUNT = 4  # cells, so that a few cannot show a deep valley
+GAP_Z = 4.5
+GAP_SEPARATION, GAP_CELLS = 6, 4
+SPREAD_CELLS = 20  # from so few, a spread is known only to within a factor of two
 CELLS_PER_TASK = 20_000
 MAX_TASKS = 16  # each takes scratch space of its own
 
@@ -24,9 +28,17 @@ MAX_TASKS = 16  # each takes scratch space of its own
 class Valleys(NamedTuple):
     """For each split, the lowest count `v` between its sides against the lower peak `p`."""
 
-    ratio: Floats  #: (v + 1) / (p + 1)
+    ratio: Floats  #: of v to p, each with the pseudocount added
     z: Floats  #: the root of the deviance against v = p, which is about a normal score
     separation: Floats  #: the distance between the sides, in standard deviations of the wider
+    sizes: Ints  #: the cells on each side
+
+    def gaps(self) -> Bools:
+        """Mark the splits whose sides are apart beyond what chance gives."""
+        # A handful of cells cannot reach a high z, but can lie far from the rest.
+        few, many = self.sizes.min(axis=1), self.sizes.max(axis=1)
+        far = (few >= GAP_CELLS) & (self.separation > GAP_SEPARATION * (1 + SPREAD_CELLS / many))
+        return (self.z > GAP_Z) | far
 
 
 def find_valleys(
@@ -57,23 +69,20 @@ def find_valleys(
         work = (sizes[testable].sum(axis=1) // strides[testable]).sum() * points.shape[1] // 50
         tasks = min(len(testable), 1 + work // CELLS_PER_TASK, MAX_TASKS)
         list(thread_map(count, [testable[i::tasks].copy() for i in range(tasks)], workers))
-    return Valleys(*_deepest(counts), separation)
+    return Valleys(*_deepest(counts), separation, sizes)
 
 
 def _deepest(counts: Floats) -> tuple[Floats, Floats]:
     running = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
-    ratio, z = np.ones(len(counts)), np.zeros(len(counts))
-    for width in WINDOWS:
-        inside = running[:, width:] - running[:, :-width]
-        left = np.maximum.accumulate(inside, axis=1)
-        right = np.maximum.accumulate(inside[:, ::-1], axis=1)[:, ::-1]
-        between = slice((BINS - width) // 2, (3 * BINS - width) // 2 + 1)
-        valley, peak = inside[:, between], np.minimum(left, right)[:, between]
-        mean = np.maximum((valley + peak) / 2, 0.5)
-        deviance = 2 * (xlogy(valley, valley / mean) + xlogy(peak, peak / mean))
-        ratio = np.minimum(ratio, ((valley + 1) / (peak + 1)).min(axis=1))
-        z = np.maximum(z, np.sqrt(deviance.max(axis=1).clip(0)))
-    return ratio, z
+    inside = running[:, WINDOW:] - running[:, :-WINDOW]
+    left = np.maximum.accumulate(inside, axis=1)
+    right = np.maximum.accumulate(inside[:, ::-1], axis=1)[:, ::-1]
+    between = slice((BINS - WINDOW) // 2, (3 * BINS - WINDOW) // 2 + 1)
+    valley, peak = inside[:, between], np.minimum(left, right)[:, between]
+    mean = np.maximum((valley + peak) / 2, 0.5)
+    deviance = 2 * (xlogy(valley, valley / mean) + xlogy(peak, peak / mean))
+    ratio = (valley + PSEUDOCOUNT) / (peak + PSEUDOCOUNT)
+    return ratio.min(axis=1), np.sqrt(deviance.max(axis=1).clip(0))
 
 
 @lean_kernel

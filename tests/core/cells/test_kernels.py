@@ -20,8 +20,7 @@ import sc_topo as st
 from sc_topo.core.cells import contraction, dense, neighbors, paper_recipe, tree, valleys
 from sc_topo.core.cells.combination import combine
 from sc_topo.core.cells.graph import as_graph, collapse, part_sums, to_matrix
-from sc_topo.core.cells.merging import follow_strongest, move_vertices
-from sc_topo.core.cells.votes import vote
+from sc_topo.core.cells.merging import move_vertices
 
 seeds = pytest.mark.parametrize("seed", range(4))
 objectives = pytest.mark.parametrize("name", OBJECTIVES)
@@ -79,17 +78,6 @@ def test_merging_makes_the_literal_moves(name, seed):
     np.testing.assert_array_equal(found, np.unique(labels, return_inverse=True)[1])
 
 
-@seeds
-def test_a_vertex_left_alone_follows_its_strongest_edge(seed):
-    matrix, labels = random_graph(40, seed, density=0.5), np.full(40, -1)
-    for vertex in range(40):
-        if labels[vertex] < 0:
-            other = matrix[vertex].argmax()
-            labels[vertex] = labels[other] = other if labels[other] < 0 else labels[other]
-    found = follow_strongest(as_graph(matrix), np.random.default_rng(seed))
-    np.testing.assert_array_equal(found, np.unique(labels, return_inverse=True)[1])
-
-
 def test_multis_joins_whole_parts_and_is_kept_when_better():
     ring = sparse.diags([1.0, 1.0], [1, 2], shape=(200, 200)).toarray()
     matrix = ring + ring.T
@@ -102,25 +90,16 @@ def test_multis_joins_whole_parts_and_is_kept_when_better():
     np.testing.assert_array_equal(best, many)
 
 
-@pytest.mark.parametrize("name", [*OBJECTIVES, "affinity"])
+@objectives
 @seeds
 def test_combination_joins_the_best_pair_connected_first(name, seed):
     matrix = block_diag(*(random_graph(n, seed + n, 0.5) for n in (9, 6, 4)))
-    centres = np.random.default_rng(seed).normal(size=(19, 3)).astype(np.float32)
 
     def merit(a, b):
-        weight = matrix[np.ix_(a, b)].sum()
-        if name != "affinity":
-            costs = [literal_cost(name, matrix, part) for part in (a, b, a + b)]
-            return weight > 0, costs[0] + costs[1] - costs[2]
-        distance = np.linalg.norm(centres[a].mean(axis=0) - centres[b].mean(axis=0))
-        if weight == 0:
-            return False, -(distance**2) * np.sqrt(len(a + b))
-        va, vb = matrix[a].sum(), matrix[b].sum()
-        return True, weight * np.sqrt(va + vb) / (va * vb * distance)
+        costs = [literal_cost(name, matrix, part) for part in (a, b, a + b)]
+        return matrix[np.ix_(a, b)].sum() > 0, costs[0] + costs[1] - costs[2]
 
-    rule = [OBJECTIVES[name]] if name in OBJECTIVES else []
-    forest = combine(as_graph(matrix), np.ones(19), centres, *rule)
+    forest = combine(as_graph(matrix), np.ones(19), OBJECTIVES[name])
     members, roots = leaves_under(forest.children), set(range(19))
     for node, (a, b) in enumerate(forest.children, 19):
         best = max(merit(members[x], members[y]) for x, y in combinations(roots, 2))
@@ -132,11 +111,9 @@ def test_combination_joins_the_best_pair_connected_first(name, seed):
         roots = roots - {a, b} | {node}
 
 
-@pytest.mark.parametrize("dims", [0, 12])
-def test_combination_joins_many_components(dims):
+def test_combination_joins_many_components():
     graph = as_graph(block_diag(*[[[0, 1], [1, 0]]] * 777))
-    centres = np.random.default_rng(0).normal(size=(1554, dims)).astype(np.float32)
-    forest = combine(graph, np.ones(1554), centres)
+    forest = combine(graph, np.ones(1554), OBJECTIVES["modularity"])
     assert sorted(forest.children.ravel()) == list(range(2 * 1554 - 2))
     assert forest.between.tolist() == [1] * 777 + [0] * 776
 
@@ -182,16 +159,13 @@ def test_dense_sums_match_the_whole_matrix(seed, monkeypatch):
 
 
 @seeds
-def test_balanced_sums_match_sinkhorn(seed):
-    rng, children = np.random.default_rng(seed), random_tree(8, seed)
-    centres, sizes = rng.normal(size=(8, 3)).astype(np.float32), rng.integers(1, 50, 8) * 1.0
+def test_the_balanced_graph_matches_sinkhorn(seed):
+    rng = np.random.default_rng(seed)
+    centres, sizes = rng.normal(size=(8, 3)), rng.integers(1, 50, 8) * 1.0
     matrix = np.exp(-cdist(centres, centres, "sqeuclidean") / 4)
     for _ in range(500):
         matrix = (matrix * (sizes / matrix.sum(axis=1))[:, None]).T
-    inner, volume = dense.balanced_sums(centres, sizes, children, 2.0)
-    for node, leaves in enumerate(leaves_under(children)):
-        assert inner[node] == pytest.approx(matrix[np.ix_(leaves, leaves)].sum(), rel=1e-3)
-        assert volume[node] == pytest.approx(sizes[leaves].sum(), rel=1e-3)
+    np.testing.assert_allclose(dense.balanced_graph(centres, sizes, 2.0), matrix, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("dims", "offset"), [(2, 1e3), (30, 0)])
@@ -209,22 +183,6 @@ def test_large_inputs_get_nearly_all_neighbours_whatever_the_threads():
     np.testing.assert_array_equal(one, two)
     literal = cdist(points[:300], points).argsort(axis=1)[:, 1:15]
     assert np.mean([np.isin(a, b) for a, b in zip(literal, one, strict=False)]) > 0.97
-
-
-@seeds
-def test_vote_is_the_weighted_majority(seed):
-    matrix, cluster_of_club = random_graph(90, seed), np.array([0, 0, 1, 1, 2, 2], np.int32)
-    clubs = np.arange(90, dtype=np.int32) % 6
-    voted, share = vote(as_graph(matrix), clubs, cluster_of_club, 1)
-    tally = matrix @ np.eye(3)[cluster_of_club[clubs]]
-    np.testing.assert_array_equal(cluster_of_club[voted], tally.argmax(axis=1))
-    np.testing.assert_allclose(share, tally[range(90), cluster_of_club[clubs]] / tally.sum(1), 1e-6)
-
-
-def test_vote_empties_no_club():
-    clubs = np.array([0, 0, 0, 0, 1], np.int32)
-    voted, _ = vote(as_graph(np.ones((5, 5))), clubs, np.arange(2, dtype=np.int32), 1)
-    np.testing.assert_array_equal(voted, clubs)
 
 
 @seeds

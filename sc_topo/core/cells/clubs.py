@@ -1,0 +1,98 @@
+"""Clubs: small groups of neighbouring cells, which become the leaves of the tree."""
+
+import heapq
+import math
+
+import numpy as np
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from sc_topo._logging import log
+from sc_topo.core.cells.graph import Graph, collapse, group, part_means, renumber, to_matrix
+from sc_topo.core.cells.hierarchy import Hierarchy, finish
+from sc_topo.core.cells.louvain import louvain, masses, move
+from sc_topo.core.cells.neighbors import nearest_of
+from sc_topo.core.types import Bools, Floats32, Ints, Ints32
+
+FIRST_RESOLUTION = 0.5  #: times the root of the number of cells
+FIRST_SWEEPS = 2  #: these take most of the time, and the cells move again at the end
+N_CLUBS = 200  #: parts are joined, at falling resolutions, until no more than this are left
+LOWEST_RESOLUTION = 3.0  #: at which parts are joined, however many there are
+MAX_CLUBS = 1500  #: the model looks at every pair of clubs
+
+
+def find_clubs(
+    graph: Graph, points: Floats32, order: Ints, min_size: int, workers: int
+) -> tuple[Ints32, Graph]:
+    """Return each cell's club, and the graph between the clubs."""
+    mass = masses(graph, FIRST_RESOLUTION * math.sqrt(len(order)))
+    clubs = renumber(move(graph, mass, order, sweeps=FIRST_SWEEPS))
+    coarse, resolution = collapse(graph, clubs, workers), N_CLUBS / 3
+    while len(coarse.volume) > N_CLUBS and resolution > LOWEST_RESOLUTION:
+        joined = louvain(coarse, masses(coarse, resolution))
+        clubs, coarse, resolution = joined.take(clubs), collapse(coarse, joined), 0.7 * resolution
+    sizes = np.bincount(clubs)
+    stray = (sizes < min_size) & (np.diff(coarse.indptr) == 0)
+    stray[np.argsort(-sizes, kind="stable")[MAX_CLUBS:]] = True
+    if stray.any():
+        joined = _place_strays(clubs, stray, points)
+        clubs, coarse = joined.take(clubs), collapse(coarse, joined)
+    return clubs, coarse
+
+
+def _place_strays(parts: Ints32, stray: Bools, points: Floats32) -> Ints32:
+    """Join each stray part to the nearest other one. Without an embedding, pool them."""
+    joined = np.arange(len(stray), dtype=np.int32)
+    if points.shape[1]:
+        centres = part_means(points, parts)
+        # Where nearly all parts are stray, some of them must stand in for clubs.
+        kept = (
+            np.flatnonzero(~stray)
+            if stray[parts].mean() < 0.5
+            else joined[:: 1 + len(stray) // N_CLUBS]
+        )
+        joined[stray] = kept[nearest_of(centres[kept], centres[stray])]
+    else:
+        joined[stray] = stray.argmax()
+        log.warning(
+            f"{stray[parts].sum():,} cells lie in small pieces of the graph that no edge joins to "
+            "the rest, so they are kept together. Use more neighbours, or pass use_rep."
+        )
+    return renumber(joined)
+
+
+def halve_clubs(
+    hierarchy: Hierarchy, clubs: Ints32, graph: Graph, n_clubs: int
+) -> tuple[Hierarchy, Ints32]:
+    """Halve the largest club until there are `n_clubs`. The new splits come last, with no support.
+
+    A club is halved along an order in which neighbours lie close together.
+    """
+    along = reverse_cuthill_mckee(to_matrix(graph), symmetric_mode=True)
+    members, starts = group(clubs[along])
+    old, added = hierarchy.n_clubs, n_clubs - hierarchy.n_clubs
+    # Leaves are numbered last. Until then, a node is its place in these lists.
+    entropy, cells = hierarchy.node_entropy.tolist(), along[members]
+    waiting = [(starts[club] - starts[club + 1], starts[club], club) for club in range(old)]
+    heapq.heapify(waiting)
+    splits = [(old + row, *sides) for row, sides in enumerate(hierarchy.children.tolist())][::-1]
+    for _ in range(added):
+        minus_size, start, node = heapq.heappop(waiting)
+        half = -minus_size // 2
+        splits.append((node, len(entropy), len(entropy) + 1))
+        for first, size in ((start, half), (start + half, -minus_size - half)):
+            heapq.heappush(waiting, (-size, first, len(entropy)))
+            entropy.append(entropy[node] * size / -minus_size)
+    minus_sizes, _, leaves = np.array(sorted(waiting, key=lambda entry: entry[1])).T
+    halved = np.empty_like(clubs)
+    halved[cells] = np.repeat(np.arange(n_clubs), -minus_sizes)
+    table = np.array(splits[::-1])
+    nodes = np.concatenate([leaves, table[:, 0]])
+    return finish(
+        np.argsort(nodes)[table[:, 1:]],
+        halved,
+        np.arange(n_clubs - 2, -1, -1),
+        np.array(entropy)[nodes],
+        np.concatenate([np.zeros(added), hierarchy.support]),
+        hierarchy.cut(hierarchy.auto_clusters),
+        nested=True,
+    )
