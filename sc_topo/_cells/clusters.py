@@ -10,7 +10,7 @@ from anndata import AnnData
 from sc_topo._cells.tree import CellTree, find_labels, load_tree, obs_column
 from sc_topo.core.cells.matching import Overlaps, arrange
 from sc_topo.core.cells.tree import depths, node_sums, spans
-from sc_topo.core.types import Floats, Ints, Ints32
+from sc_topo.core.types import Bools, Floats, Ints, Ints32
 
 SAME_NODE = 0.8  # the Jaccard index from which a group of cells counts as a node of the stored tree
 
@@ -34,7 +34,7 @@ class Clusters(NamedTuple):
     nodes: Ints  #: the nearest node in the `CellTree`
     #: Each node's number in the stored tree. Nodes that it lacks are numbered past its end.
     numbers: Ints
-    is_stored: np.ndarray  #: whether the stored tree has each node
+    is_stored: Bools  #: whether the stored tree has each node
 
     def spans(self) -> tuple[Ints, Ints]:
         """Return where each node's labels start and stop in `leaf_order`."""
@@ -70,6 +70,15 @@ class Clusters(NamedTuple):
         starts, stops = self.spans()
         first, last = starts[list(nodes)].min(), stops[list(nodes)].max()
         return int(np.argmax((starts <= first) & (stops >= last)))
+
+    def beneath(self, nodes: Sequence[int]) -> Bools:
+        """Mark the labels that lie in any of these nodes."""
+        starts, stops = self.spans()
+        places = starts[: len(self.names), None]
+        marked: Bools = ((starts[list(nodes)] <= places) & (places < stops[list(nodes)])).any(
+            axis=1
+        )
+        return marked
 
     def linkage(self) -> Floats:
         """Return scipy's linkage matrix over the labels."""

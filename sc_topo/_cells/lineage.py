@@ -86,9 +86,16 @@ def integration_axes(adata: AnnData, use_rep: str | None, cells: Ints) -> Floats
     if plain is None or use_rep == plain or use_rep not in adata.obsm:
         return None
     before, after = (given_embedding(adata, key, cells, None) for key in (plain, use_rep))
-    if len(cells) < 2 * after.shape[1]:  # so few cells are fitted whatever their batches
+    # Harmony moves cells within the PCA's own space, whereas scVI has axes of its own.
+    if (
+        before.shape == after.shape
+        and (before - after).var(axis=0).sum() < before.var(axis=0).sum()
+    ):
+        removed = before - after
+    elif len(cells) > 2 * after.shape[1]:
+        removed = without(before, after)
+    else:  # too few cells to relate the two
         return None
-    removed = without(before, after)
     variances, axes = np.linalg.eigh(np.cov(removed, rowvar=False))
     found: Floats = removed @ axes[:, variances > before.var(axis=0).mean()]
     return found

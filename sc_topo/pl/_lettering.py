@@ -62,7 +62,7 @@ class Lettering:
     """Writes each text at the first of its spots that is free. The axes' limits must be final."""
 
     def __init__(self, ax: Axes, right_edge: float | None = None) -> None:
-        self.ax, self.to_points = ax, ax.transLimits.frozen().transform
+        self.ax, self.to_points = ax, ax.transLimits.transform
         self.size = np.array(size_in_points(ax))
         self.right_edge = self.size[0] if right_edge is None else right_edge
         self.boxes = np.empty((0, 4))

@@ -108,4 +108,5 @@ def _correlations(tree: CellTree, clusters: Clusters) -> Floats:
     labels, clubs, cells = clusters.overlaps
     shape = len(clusters.names), tree.hierarchy.n_clubs
     with np.errstate(invalid="ignore", divide="ignore"):
-        return np.corrcoef(sparse.csr_array((cells, (labels, clubs)), shape) @ tree.centres)
+        sums = sparse.csr_array((cells, (labels, clubs)), shape) @ tree.centres
+        return np.asarray(np.corrcoef(sums))

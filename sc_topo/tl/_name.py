@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import compress
 from os import PathLike
 from typing import Any
 
@@ -19,6 +20,8 @@ from sc_topo._cells.tree import (
     stored_names,
     uns_entry,
 )
+from sc_topo._io.node_names import read_node_names
+from sc_topo._logging import listing, log
 from sc_topo._slots import copy_of, level_columns, write_slots
 from sc_topo.core.cells.tree import cluster_nodes, mixed_splits
 
@@ -78,7 +81,10 @@ def name(
     columns = {clusters.column: renamed(adata, clusters.column, of_labels)}
     if of_labels:
         edited = clusters_of(tree, pd.Series(columns[clusters.column][0]))
-        of_nodes = _branches(tree, edited, set(of_labels.values())) | of_nodes
+        whole = _branches(tree, edited, {text: text for text in of_labels.values()})
+        # Clusters that now share a label keep any names of their own, for finer cuts.
+        parts = _branches(tree, clusters, of_labels).items()
+        of_nodes = {n: text for n, text in parts if n not in tree.names} | whole | of_nodes
 
     given = {node: text for node, text in of_nodes.items() if text is not None}
     tree = tree._replace(names={n: t for n, t in {**tree.names, **of_nodes}.items() if t})
@@ -106,7 +112,13 @@ def _resolve(
     of_labels: dict[Any, str] = {}
     of_nodes: dict[int, str | None] = {}
     for labels, text in names.items():
-        node = clusters.ancestor(clusters.find(labels))
+        node = clusters.ancestor(listed := clusters.find(labels))
+        others = clusters.beneath([node]) & ~clusters.beneath(listed)
+        if others.any() and text is not None:
+            log.warning(
+                f"{text!r} also covers {listing(compress(clusters.names, others))}, which lie in "
+                f"the lowest branch above {labels!r}."
+            )
         if not (isinstance(text, str) and text.strip()) and not (text is None and node >= count):
             raise ValueError(f"The name of {labels!r} must be some text; got {text!r}.")
         if node < count:
@@ -120,46 +132,43 @@ def _read_names(
     path: str | PathLike[str], tree: CellTree, clusters: Clusters, stored_sizes: np.ndarray
 ) -> tuple[dict[Any, str], dict[int, str | None]]:
     """Read a file of names, and check that its nodes are those of this tree."""
-    table = pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig")
-    if not {"node", "name"} <= set(table):
-        raise ValueError(
-            f"{path} must have the columns 'node' and 'name', with commas between them. "
-            f"It has: {list(table)}."
-        )
     shown = {number: node for node, number in enumerate(clusters.numbers.tolist())}
     of_labels: dict[Any, str] = {}
     of_nodes: dict[int, str | None] = {}
-    for row in table[table["name"].str.strip() != ""].to_dict("records"):
-        number = int(row["node"]) if row["node"].isdecimal() else -1
-        sizes = [clusters.sizes[shown[number]]] if number in shown else []
-        node = -1
+    for number, text, n_cells in read_node_names(path):
+        node, sizes = -1, []
         if 0 <= number < len(stored_sizes):
             node = int(tree.from_stored[number])
             # The file may date from before some cells were dropped, or from after.
             sizes += [stored_sizes[number], tree.hierarchy.sizes[node] if node >= 0 else 0]
-        if not sizes or not min(sizes) <= int(row.get("n_cells") or sizes[0]) <= max(sizes):
+        if number in shown:
+            node = int(clusters.nodes[shown[number]])
+            sizes.append(clusters.sizes[shown[number]])
+        if not sizes or n_cells < min(sizes) or n_cells > max(sizes):
             raise ValueError(
-                f"{path} names node {row['node']!r}, which this tree lacks or has with other "
-                "cells. Use the cells, key and groupby from which the report was written."
+                f"{path} names node {number}, which this tree lacks or has with other cells. "
+                "Use the cells, key and groupby from which the report was written."
             )
         if shown.get(number, np.inf) < len(clusters.names):
-            of_labels[clusters.names[shown[number]]] = row["name"]
-        elif node >= 0 or number in shown:
-            of_nodes[node if node >= 0 else int(clusters.nodes[shown[number]])] = row["name"]
+            of_labels[clusters.names[shown[number]]] = text
+        elif node >= 0:
+            of_nodes[node] = text
     return of_labels, of_nodes
 
 
-def _branches(tree: CellTree, clusters: Clusters, texts: set[str]) -> dict[int, str | None]:
-    """Return the largest nodes in each of whose clubs most cells have one of these labels."""
+def _branches(
+    tree: CellTree, clusters: Clusters, names: Mapping[Any, str]
+) -> dict[int, str | None]:
+    """Give each label's name to the largest nodes whose clubs all have mostly that label."""
     children, n_clubs = tree.hierarchy.children, tree.hierarchy.n_clubs
     labels, clubs, cells = clusters.overlaps
     found: dict[int, str | None] = {}
-    for leaf, text in enumerate(clusters.names):
-        if text in texts:
+    for leaf, label in enumerate(clusters.names):
+        if label in names:
             foreign = np.ones(n_clubs, bool)
             foreign[clubs[(labels == leaf) & (2 * cells > tree.hierarchy.sizes[clubs])]] = False
             tops = cluster_nodes(children, mixed_splits(children, foreign))
-            found |= dict.fromkeys(tops[~foreign].tolist(), text)
+            found |= dict.fromkeys(tops[~foreign].tolist(), names[label])
     return found
 
 
@@ -176,21 +185,33 @@ def _follow(
         nodes = np.where(exact, found.nodes, -1).tolist()
         labelled[column] = dict(zip(found.names, nodes, strict=False))
 
-    # Once "3" is "T", a level's "3,0" is "T,0" and its "3+5" is "T+5".
-    stems = {str(x): given[n] for c in levels for x, n in labelled[c].items() if n in given}
+    # Nodes that share a name are numbered in the level that has most of them.
+    stems: dict[str, str] = {}
+    for column in levels:
+        named = {
+            str(label): given[node] for label, node in labelled[column].items() if node in given
+        }
+        for label, text in zip(named, distinct(list(named.values())), strict=True):
+            stems[label] = max(stems.get(label, ""), text, key=len)
     either = "|".join(map(re.escape, sorted(stems, key=len, reverse=True))) or "(?!)"
     stem = re.compile(rf"^(?:{either})(?=[,+])|(?<=\+)(?:{either})(?=\+|$)")
+
+    def in_level(label: str, node: int) -> str:
+        """Once "3" is "T", a level's "3,0" is "T,0" and its "3+5" is "T+5"."""
+        if node in given:
+            return stems[label]
+        return label if node in tree.names else stem.sub(lambda match: stems[match[0]], label)
+
     changed = {}
     for column, nodes_of in labelled.items():
+        pairs = [(str(label), node) for label, node in nodes_of.items()]
         if column == key:
-            texts = [given.get(node, str(label)) for label, node in nodes_of.items()]
+            texts = [given.get(node, label) for label, node in pairs]
+        elif column in levels:
+            texts = distinct([in_level(*pair) for pair in pairs])
         else:
-            plain = [str(label) for label in nodes_of]
-            if column in levels:
-                plain = [stem.sub(lambda match: stems[match[0]], label) for label in plain]
-            pairs = zip(nodes_of.values(), plain, strict=True)
-            texts = distinct([tree.names.get(node, label) for node, label in pairs])
-        if texts != list(map(str, nodes_of)):
+            texts = distinct([tree.names.get(node, label) for label, node in pairs])
+        if texts != [label for label, _ in pairs]:
             changed[column] = renamed(adata, column, dict(zip(nodes_of, texts, strict=True)))
     return changed
 

@@ -1,6 +1,7 @@
 """Subtypes within a lineage, from an embedding of its own."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -147,14 +148,9 @@ def refine(
 def _chosen_cells(found: Clusters, wanted: str | Sequence[str]) -> tuple[Bools, str]:
     """Return the cells of some labels or named branches, and what to call them together."""
     nodes = found.find(wanted)
-    starts, stops = (ends[nodes, None] for ends in found.spans())
-    places = np.argsort(found.leaf_order())
-    chosen = ((starts <= places) & (places < stops)).any(axis=0)
-    top = found.ancestor(nodes)
-    is_branch = top >= len(chosen) and found.sizes[top] == found.sizes[: len(chosen)][chosen].sum()
-    stem = (is_branch and found.titles[top]) or "+".join(
-        str(label) for label, is_chosen in zip(found.names, chosen, strict=True) if is_chosen
-    )
+    chosen, top = found.beneath(nodes), found.ancestor(nodes)
+    is_branch = top >= len(chosen) and np.array_equal(found.beneath([top]), chosen)
+    stem = (is_branch and found.titles[top]) or "+".join(map(str, compress(found.names, chosen)))
     return np.append(chosen, False)[found.codes], stem
 
 

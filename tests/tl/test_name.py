@@ -66,7 +66,7 @@ def test_equal_names_make_one_label_and_a_cut_keeps_its_count(adata):
     st.tl.cut(adata, 3)
     assert "T" in set(adata.obs["tec_u_k3"])
     st.tl.cut(adata, 5)
-    assert {"M (1)", "M (2)"} < set(adata.obs["tec_u_k5"])
+    assert set(adata.obs["tec_u_k5"]) == {"T (1)", "T (2)", "M (1)", "M (2)", "3"}
 
 
 def test_a_branch_is_renamed_and_unnamed_by_its_name(adata):
@@ -77,6 +77,13 @@ def test_a_branch_is_renamed_and_unnamed_by_its_name(adata):
     assert names_of(adata) == {"Lymphoid": "01"}
     st.tl.merge(adata, ["0", "1"])
     assert "Lymphoid" in set(adata.obs["tec_u"])
+
+
+def test_a_branch_that_holds_other_clusters_too_is_pointed_out(adata, capsys):
+    st.tl.name(adata, {("0", "1"): "Sisters"})
+    assert not capsys.readouterr().err
+    st.tl.name(adata, {("Sisters", "2"): "Cousins"})
+    assert "'Cousins' also covers 3" in capsys.readouterr().err
 
 
 def test_names_from_a_file_apply_after_cells_are_dropped(adata, tmp_path):

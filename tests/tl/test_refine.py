@@ -108,13 +108,13 @@ def test_the_users_own_embedding_in_every_form(adata):
     assert adata.obs.equals(before.obs)
 
 
-@pytest.mark.parametrize("batch_key", [None, "batch"])
-def test_a_batch_effect_that_was_removed_does_not_come_back(adata, batch_key):
+@pytest.mark.parametrize(("batch_key", "width"), [(None, 10), (None, 8), ("batch", 0)])
+def test_a_batch_effect_that_was_removed_does_not_come_back(adata, batch_key, width):
     adata.obs["batch"] = batch = np.arange(adata.n_obs) % 2
     adata.X[:, 5:] += 2 * batch[:, None]
     if batch_key is None:
-        adata.obsm["X_integrated"] = adata.obsm["X_pca"]
-        adata.obsm["X_pca"] = adata.obsm["X_pca"] + 5 * batch[:, None]
+        adata.obsm["X_integrated"] = adata.obsm["X_pca"][:, :width]
+        adata.obsm["X_pca"] = adata.obsm["X_pca"] + 3 * batch[:, None]
         st.tl.tec_u(adata, n_clusters=5, use_rep="X_integrated")
     inside = adata.obs["tec_u"] == "0"
     st.tl.refine(adata, "0", batch_key=batch_key, n_clusters=2)
