@@ -46,6 +46,7 @@ _TITLES = {
     "pair_type": "pair_type",
     "strand": "strand1 strand2 strand",
 }
+#: What the columns hold that are neither chromosomes nor numbers.
 _VALUES = {
     "strand": r"[-+]",
     "flag": r"\d{1,4}(\.0)?|[-+]",
@@ -73,9 +74,7 @@ def find_columns(
         for name in titles.split()[::-1]
         if name in names
     }
-    if {"pos1", "pos2", "chrom1", "chrom2"} <= set(found) or {"pos1", "pos2", "count"} == set(
-        found
-    ):
+    if {"chrom1", "pos1", "chrom2", "pos2"} <= {*found} or {"pos1", "pos2", "count"} == {*found}:
         if table.sample and max(found.values()) >= table.width:
             raise ValueError(f"{len(names)} columns are named, but the rows have {table.width}.")
         settled = given or stated or "count" in found
@@ -85,13 +84,11 @@ def find_columns(
         raise ValueError("columns needs chrom1, pos1, chrom2 and pos2; or pos1, pos2 and count.")
     if not table.sample:
         return None
-    # A header that is not ours still shows the row names; without one, the first column may be.
     present = table.without_row_names()
     for name in [format] if format else [name for name in FORMATS if name != "dipc"]:
-        for *roles, last in map(str.split, FORMATS[name]):
-            roles, others = (
-                (roles, []) if last == "..." else ([*roles, last], present[len(roles) + 1 :])
-            )
+        for layout in FORMATS[name]:
+            roles = layout.removesuffix("...").split()
+            others = [] if layout.endswith("...") else present[len(roles) :]
             if len(roles) <= len(present) and _fits(table, roles, present, sure=bool(format)):
                 return dict(zip(roles, present, strict=False)), _numbers(table, set(others))
     if format not in (None, "matrix"):
@@ -119,9 +116,8 @@ def _fits(table: Table, roles: list[str], present: list[int], *, sure: bool) -> 
             fits = all(re.fullmatch(_VALUES[role], value) for value in filled)
         else:
             fits = not filled <= {"+", "-"} if "chrom" in role else table.numeric[index]
-        if not fits or not (
-            filled or role in ("read", "-") or (role == "count" and "." not in table.columns[index])
-        ):
+        optional = role in ("read", "-") or (role == "count" and "." not in table.columns[index])
+        if not (fits and (filled or optional)):
             return False
     if "chrom1" not in roles:
         return len(present) == 3
@@ -130,6 +126,6 @@ def _fits(table: Table, roles: list[str], present: list[int], *, sure: bool) -> 
         return True
     # Numbered chromosomes look like counts, so then the two sides must meet, at far positions.
     numbered = all(len(name) < 3 or kind(name) < 0 for name in values["chrom1"] | values["chrom2"])
-    far = all(max(map(len, values[role])) > 3 for role in ("pos1", "pos2"))
+    far = any(max(map(len, values[role])) > 3 for role in ("pos1", "pos2"))
     tall = len(table.sample) > table.width + 1
     return numbered and far and tall and bool(values["chrom1"] & values["chrom2"] - {"0"})

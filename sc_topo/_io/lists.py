@@ -46,29 +46,16 @@ def open_list(
     table: Table, columns: dict[str, int], others: list[int], options: Options
 ) -> StoredMap:
     """Open a list with these columns. `others` are columns of numbers that no format explains."""
+    is_told = bool(options.columns or options.format)
     if "chrom1" not in columns:
-        if table.sample[0] == ["0", "1", "2"] and not (
-            table.header or options.columns or options.format
-        ):
-            raise ValueError(
-                "The row 0 1 2 may be a header. Remove it, or give format= (--format)."
-            )
-        return (
-            _open_dump(table, columns, options)
-            if options.bins is None
-            else _open_hicpro(table, columns, options)
-        )
-    offset = _grid_offset(table, columns)
+        if table.sample[0] == ["0", "1", "2"] and not (table.header or is_told):
+            raise ValueError("The row 0 1 2 may be a header. Remove it, or give format (--format).")
+        return (_open_dump if options.bins is None else _open_hicpro)(table, columns, options)
+    offset = _grid_offset(table, columns) if table.sample else None
     has_reads = bool({"read", "strand", "flag"} & set(columns)) or options.format == "pairs"
-    is_binned = "count" in columns and (
-        options.format == "binned" or (not has_reads and (offset is not None or "end1" in columns))
-    )
-    if (
-        "end1" in columns
-        and "count" not in columns
-        and offset is not None
-        and not (options.columns or options.format)
-    ):
+    has_bins = options.format == "binned" or offset is not None or "end1" in columns
+    is_binned = "count" in columns and has_bins and not has_reads
+    if "end1" in columns and offset is not None and not is_told:  # BEDPE's score, beside bins
         others = [i for i in table.used[6:8] if kind(table.sample[0][i]) > 0] or others
     if others and not is_binned and not ("strand" in columns and offset is None):
         raise ValueError(
@@ -93,10 +80,8 @@ def _rows(table: Table, columns: dict[str, int]) -> Iterator[_Rows]:
         code_of = {name: code for code, name in enumerate(names) if name not in _UNMAPPED}
         own = np.array([code_of.get(name, -1) for name in names], int)[codes]
         kept = own == np.array([code_of.get(name, -2) for name in others], int)[other_codes]
-        if "pair_type" in columns:
-            kept &= np.asarray(
-                pc.not_equal(block.text(columns["pair_type"]), "DD")
-            )  # a marked duplicate
+        if "pair_type" in columns:  # pairtools marks a duplicate as DD
+            kept &= np.asarray(pc.not_equal(block.text(columns["pair_type"]), "DD"))
         reads = block.text(columns["read"]).filter(kept) if "read" in columns else None
         return _Rows(names, own[kept], sides[:, kept], counts[kept], reads)
 
@@ -150,9 +135,7 @@ def _open_pairs(table: Table, columns: dict[str, int], options: Options, base: i
             if rows.reads is not None:
                 again = _repeats(memory, rows.reads, ((low << 32) + high) * 1_000_003 + first)
                 rows.counts[again], copies = 0, copies + len(again)
-            one, other = (
-                first + (np.minimum(at - base, length - 1)).clip(0) // size for at in (low, high)
-            )
+            one, other = first + (np.stack([low, high]) - base).clip(0, length - 1) // size
             yield one, other, rows.counts
         if copies:
             log.warning(f"{table.path}: {copies:,} rows repeat a read, and are counted once.")
@@ -183,17 +166,11 @@ def _gather(table: Table, columns: dict[str, int], options: Options) -> tuple[An
         width = max(width, int((rows.sides[-2] - one).max()))
         narrow = np.int32 if starts[-1].max() < 2**31 else np.int64
         near = abs(one - other) <= limit
-        parts.append(
-            (codes[near], one[near].astype(narrow), other[near].astype(narrow), rows.counts[near])
-        )
+        parts.append((codes[near], *rows.sides[:2, near].astype(narrow), rows.counts[near]))
     if not parts:
         raise ValueError("There are no contacts within a chromosome.")
-    return (
-        *map(np.concatenate, zip(*parts, strict=True)),
-        np.unique(np.concatenate(starts)),
-        ends,
-        width,
-    )
+    pixels = map(np.concatenate, zip(*parts, strict=True))
+    return *pixels, np.unique(np.concatenate(starts)), ends, width
 
 
 def _bin_size(starts: Ints, options: Options) -> int:
@@ -216,24 +193,18 @@ def _open_binned(table: Table, columns: dict[str, int], options: Options, offset
             "The rows are not bins of one size. Make a cooler of them with `cooler load` or, if "
             "they are read pairs, give format= (--format) or columns= (--columns)."
         )
-    bins = whole_genome(
-        {name: ends[name] + (0 if width else size - offset) for name in natural_order(ends)}, size
-    )
+    rest = 0 if width else size - offset  # of the last bin, past its listed position
+    bins = whole_genome({name: ends[name] + rest for name in natural_order(ends)}, size)
     first = bins.first_rows()[pd.Index(bins.names).get_indexer(list(ends))][codes]
-    pixels = distinct_pixels(
-        first + (one - offset) // size, first + (other - offset) // size, counts, bins
-    )
+    one, other = (first + (side - offset) // size for side in (one, other))
+    pixels = distinct_pixels(one, other, counts, bins)
     return StoredMap(bins, size, in_chunks(*pixels))
 
 
 def _open_dump(table: Table, columns: dict[str, int], options: Options) -> StoredMap:
     """Read the pixels of one unnamed chromosome, by the bins' starts or numbers."""
-    if (
-        ".matrix" in table.path.suffixes and options.format != "dump"
-    ) or options.format == "hicpro":
-        raise ValueError(
-            "A HiC-Pro matrix needs its table of bins. Give the _abs.bed file as bins."
-        )
+    if options.format == "hicpro" or (".matrix" in table.path.suffixes and not options.format):
+        raise ValueError("A HiC-Pro matrix needs its table of bins. Give its _abs.bed as bins.")
     _, one, other, counts, starts, *_ = _gather(table, columns, options)
     low, high = int(starts[0]), int(starts[-1])
     if len(starts) > 1 and np.gcd.reduce(starts - low) == 1:
@@ -263,9 +234,8 @@ def _open_hicpro(table: Table, columns: dict[str, int], options: Options) -> Sto
     """Open a list of bin ids with the table that gives each id its place."""
     listed = read_bin_ids(options.bins)
     ids = pd.Index(listed.value)
-    bins, size, row_of = complete(
-        np.array(listed.names, object)[listed.codes], listed.start, listed.end
-    )
+    chrom = np.array(listed.names, object)[listed.codes]
+    bins, size, row_of = complete(chrom, listed.start, listed.end)
     remedy = "Give the BED file that was made with this matrix"
 
     def pixels(_: object, reach: Ints) -> Iterator[Pixels]:
@@ -277,10 +247,9 @@ def _open_hicpro(table: Table, columns: dict[str, int], options: Options) -> Sto
                     f"Bin {unknown} is not among the bins, whose ids run from {ids[0]} to "
                     f"{ids[-1]}. {remedy}."
                 )
-            one, other = row_of.astype(np.int32)[found].reshape(2, -1)
-            near = (np.maximum(one, other) < reach[np.minimum(one, other)]) | (
-                abs(one - other) <= NEAR
-            )
+            one, other = row_of[found].astype(np.int32).reshape(2, -1)
+            low, high = np.minimum(one, other), np.maximum(one, other)
+            near = (high < reach[low]) | (high - low <= NEAR)
             parts.append((one[near], other[near], rows.counts[near]))
             highest = max(highest, int(rows.sides.max()))
         one, other, counts = map(np.concatenate, zip(*parts, strict=True))
@@ -301,11 +270,7 @@ def _open_hicpro(table: Table, columns: dict[str, int], options: Options) -> Sto
 
 def _grid_offset(table: Table, columns: dict[str, int]) -> int | None:
     """Return how far positions lie past the starts of their bins, or `None` if they are reads."""
-    sides = (
-        np.column_stack([as_floats(table.columns[columns[role]]) for role in ("pos1", "pos2")])
-        if table.sample
-        else np.empty((0, 2))
-    )
+    sides = np.column_stack([as_floats(table.columns[columns[role]]) for role in ("pos1", "pos2")])
     sides = sides[np.isfinite(sides).all(axis=1)]
     starts = np.unique(sides.clip(0, 2**53)).astype(np.int64)
     # A few rows may share any step by chance.

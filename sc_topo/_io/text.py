@@ -58,7 +58,7 @@ def rises(fields: Sequence[str]) -> bool:
     """Return whether fields are rising whole numbers, as labels are and measurements are not."""
     numbers = as_floats(fields)
     return len(fields) >= 3 and bool(
-        (np.diff(numbers) > 0).all() and (numbers == numbers.round()).all()
+        ((np.diff(numbers) > 0) & (np.modf(numbers[1:])[0] == 0)).all()
     )
 
 

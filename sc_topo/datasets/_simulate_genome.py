@@ -45,8 +45,8 @@ def simulate_genome(
     Counts are Poisson. They decay with distance, and rise inside TADs (about 700 kb), sub-TADs
     (about 280 kb) and A/B compartments. Each bin has a coverage bias, and each chromosome of
     10 Mb or more has an empty centromere. A seed plants the same domains and compartments at
-    every resolution and depth. Time and memory follow the pixels that have a count; more than
-    10 million bins or 300 million pixels are refused.
+    every resolution and depth. Time and memory grow with the number of bin pairs in contact.
+    More than 10 million bins or 300 million such pairs are refused.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ def simulate_genome(
 
     Returns
     -------
-    A placed bin table without weights.
+    A bin table without balancing weights.
 
     `obs["truth"]`, `obs["truth_level_2"]`, `uns["truth"]["domains"]`
         The planted domains, in the form that :func:`~sc_topo.hic.tec_o` writes.
@@ -72,7 +72,8 @@ def simulate_genome(
     `obs["gc"]`
         A GC content, which is higher in A.
     `obs["bias"]`
-        The coverage bias: its inverse can serve as `weight`. Like the others, NaN in a gap.
+        The coverage bias, whose inverse can serve as `weight`. All these columns are missing in
+        the centromeres.
 
     Examples
     --------

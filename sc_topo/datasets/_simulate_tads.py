@@ -20,7 +20,7 @@ def simulate_tads(
     levels: int = 1,
     random_state: int = 0,
 ) -> AnnData:
-    """Simulate an ordered graph of flat domains, as Liang et al. (2025) do.
+    """Simulate a map of domains with even contacts inside, as Liang et al. (2025) do.
 
     Two bins are linked with `probability` inside a domain, and `probability * noise` otherwise.
     There is no decay with distance; :func:`simulate_genome` makes a realistic map. The map is
@@ -46,9 +46,15 @@ def simulate_tads(
 
     Returns
     -------
-    An unplaced bin table, with the planted domains in the form that :func:`~sc_topo.hic.tec_o`
-    writes: `obs["truth"]`, `obs["truth_level_2"]` if there are two levels, and
-    `uns["truth"]["domains"]`.
+    A bin table without genomic coordinates. The planted domains are in the form that
+    :func:`~sc_topo.hic.tec_o` writes: `obs["truth"]`, `obs["truth_level_2"]` if there are two
+    levels, and `uns["truth"]["domains"]`.
+
+    Examples
+    --------
+    >>> bins = st.datasets.simulate_tads(3, size=10)
+    >>> bins.uns["truth"]["domains"]["end"].tolist()
+    [10, 20, 30]
     """
     rng = np.random.default_rng(random_state)
     count = rng.integers(8, 11) if n_domains is None else n_domains

@@ -31,8 +31,8 @@ def from_matrix(
         NaN counts as no contact, so a row of NaN is a gap. A data frame's labels place the bins
         if they are starts or names such as `chr1:0-40000`. The matrix is copied, and never changed.
     chrom
-        The chromosome. Without it the map is unplaced: it can be analysed and drawn, but not
-        exported or joined with a track.
+        The chromosome. Without it the map has no genomic coordinates: it can be analysed and drawn,
+        but not exported or joined with a track.
     resolution
         The size of a bin in base pairs. It is needed with `chrom`.
     start
@@ -46,11 +46,11 @@ def from_matrix(
     A bin table, with one observation per bin.
 
     `obs["chrom"]`, `obs["start"]`, `obs["end"]`
-        Each bin's half-open interval.
+        Each bin's place, counted from 0. A bin stops just before its `end`.
     `obsp["contacts"]`
         The symmetric sparse matrix.
     `uns["hic"]`
-        `placed` and `resolution`.
+        `resolution`, and `placed`, which says whether the bins have genomic coordinates.
 
     Examples
     --------

@@ -56,8 +56,8 @@ def read(
     bins
         The BED file that goes with a HiC-Pro matrix, or a table of chrom, start, end and id.
     chrom
-        The chromosome of a file that names none. Without it such a map is unplaced: it can be
-        analysed and drawn, but not exported or joined with a track.
+        The chromosome of a file that names none. Without it such a map can be analysed and drawn,
+        but not exported or joined with a track.
     start
         Where such a map starts on `chrom`, in base pairs from 0.
     max_distance
@@ -81,7 +81,7 @@ def read(
     A bin table, with one observation per bin.
 
     `obs["chrom"]`, `obs["start"]`, `obs["end"]`
-        Each bin's half-open interval.
+        Each bin's place, counted from 0. A bin stops just before its `end`.
     `obs["weight"]`
         The file's balancing weights, by which the counts are to be multiplied. NaN masks a bin.
         Merged bins, pooled cells and pooled files have none.

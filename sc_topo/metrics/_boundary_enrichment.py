@@ -24,7 +24,7 @@ def boundary_enrichment(
     Parameters
     ----------
     bins
-        A placed bin table.
+        A bin table with genomic coordinates.
     peaks
         A BED or narrowPeak file, or a table of `chrom`, `start` and `end`. A peak counts at its
         middle. Chromosomes without peaks are left out.
@@ -45,7 +45,14 @@ def boundary_enrichment(
 
     Examples
     --------
-    >>> st.metrics.boundary_enrichment(bins, "CTCF.narrowPeak.gz")
+    Peaks lie every 50 kb, and one more at each boundary:
+
+    >>> bins = st.hic.from_matrix(np.ones((100, 100)), chrom="chr1", resolution=50_000)
+    >>> boundaries = [1_000_000, 2_000_000, 4_000_000]
+    >>> start = np.append(np.arange(25_000, 5_000_000, 50_000), boundaries)
+    >>> peaks = pd.DataFrame({"chrom": "chr1", "start": start, "end": start + 200})
+    >>> round(st.metrics.boundary_enrichment(bins, peaks, boundaries), 2)
+    0.5
     """
     require_placed(bins, "Peak enrichment")
     found = require_domains(domains, bins, level)

@@ -40,6 +40,12 @@ def contact_density(
     -------
     A table of `chrom`, `start`, `end`, `level` and `contact_density`, in genome order. The
     density is NaN for a domain that holds no bin, or that reaches beyond a region.
+
+    Examples
+    --------
+    >>> bins = st.hic.from_matrix(np.ones((8, 8)))
+    >>> st.metrics.contact_density(bins, [0, 3, 8])["contact_density"].tolist()
+    [1.0, 2.0]
     """
     found = require_domains(domains, bins, level)
     left, right = found.start, found.end

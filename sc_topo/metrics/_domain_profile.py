@@ -25,8 +25,8 @@ def domain_profile(
     bins
         A bin table.
     track
-        An `obs` column, a table of `chrom`, `start`, `end` and `value`, a bedGraph file, or a FASTA
-        file for GC content.
+        An `obs` column, a table of `chrom`, `start`, `end` and `value`, a bedGraph or bigWig file,
+        or a FASTA file for GC content.
     key
         The `obs` column of labels.
     flank
@@ -39,7 +39,10 @@ def domain_profile(
 
     Examples
     --------
-    >>> st.metrics.domain_profile(bins, "gc.bedGraph").plot()
+    >>> bins = st.datasets.simulate_genome(resolution=100_000)
+    >>> profile = st.metrics.domain_profile(bins, "gc", key="true_compartment")
+    >>> bool(profile.loc[0, "A"] > 0 > profile.loc[0, "B"])
+    True
     """
     found = regions(bins)
     if key not in bins.obs:

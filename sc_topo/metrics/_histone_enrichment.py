@@ -38,10 +38,10 @@ def histone_enrichment(
     Parameters
     ----------
     bins
-        A placed bin table.
+        A bin table with genomic coordinates.
     h3k27me3, h3k36me3
-        Each an `obs` column, a bedGraph file or a table of signal, which is 0 where it has no
-        value; or a BED file or table of peaks, whose coverage is the signal.
+        Each an `obs` column, or a bedGraph file, bigWig file or table of signal, which is 0 where
+        it has no value; or a BED file or table of peaks, whose coverage is the signal.
     domains
         The `key_added` of :func:`~sc_topo.hic.tec_o`, or domains in any form that
         :func:`overlapping_ratio` takes.
@@ -62,8 +62,11 @@ def histone_enrichment(
 
     Examples
     --------
-    >>> table = st.metrics.histone_enrichment(bins, "H3K27me3.bedGraph", "H3K36me3.bedGraph")
-    >>> table["enriched"].value_counts(normalize=True)
+    >>> bins = st.hic.from_matrix(np.ones((40, 40)), chrom="chr1", resolution=50_000)
+    >>> bins.obs["k27"], bins.obs["k36"] = np.repeat([[9, 1], [1, 9]], 20, axis=1)
+    >>> table = st.metrics.histone_enrichment(bins, "k27", "k36", [0, 1_000_000, 2_000_000])
+    >>> table["enriched"].tolist()
+    ['H3K27me3', 'H3K36me3']
     """
     from scipy.stats import false_discovery_control  # slow to import
 

@@ -42,6 +42,12 @@ def topology_entropy(
         The exponents, by default the paper's (3, 0.9). For modularity, `alpha1` is γ.
     obsp
         The AnnData's graph: by default scanpy's, else ours, else a bin table's contacts.
+
+    Examples
+    --------
+    >>> bins = st.datasets.simulate_tads(3)
+    >>> st.metrics.topology_entropy(bins, "truth") < 0
+    True
     """
     cost = make_objective(objective, alpha1, alpha2, default=ALPHAS)
     if isinstance(graph, AnnData):

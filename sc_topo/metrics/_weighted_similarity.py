@@ -22,6 +22,11 @@ def weighted_similarity(one: Domains, other: Domains, *, level: int | None = 1) 
     Returns
     -------
     A number from 0 to 1, which is 1 for equal sets.
+
+    Examples
+    --------
+    >>> st.metrics.weighted_similarity([0, 10, 20, 30, 40], [0, 40])
+    0.5
     """
     shared, lengths, other_lengths = shared_lengths(one, other, level)
     best = np.zeros(len(other_lengths))

@@ -134,3 +134,10 @@ def test_exports_of_pairs_stay_within_the_chromosomes(tmp_path):
         np.testing.assert_array_equal(dense(again), dense(bins))
     with pytest.raises(ValueError, match="lies past its chromosome's end"):
         st.hic.read(path, resolution=SIZE, chromsizes=LENGTHS | {"chr2": 50_000})
+
+
+def test_a_sorted_dump_of_numbered_chromosomes(tmp_path):
+    table = cooler.binnify(pd.Series({"1": 120 * SIZE}), SIZE)  # its sample has one first bin
+    joined = cooler.annotate(pixels(1 + counts(120)), table, replace=True)
+    (tmp_path / "a.bg2").write_text(tabbed(joined))
+    np.testing.assert_array_equal(dense(st.hic.read(tmp_path / "a.bg2")), 1 + counts(120))
