@@ -20,6 +20,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import sc_topo as st
+from sc_topo._io.expression import read_cells
 
 SIZE = 10_000
 PIXELS = (10_000, 100_000, 1_000_000)
@@ -57,6 +58,19 @@ def pairs_by_pandas(path):
     table = pd.read_csv(path, sep="\t", comment="#", header=None, usecols=types, dtype=types)
     table = table[table[1] == table[3]]
     return mirrored((table[2] - 1) // SIZE, (table[4] - 1) // SIZE, np.ones(len(table), int))
+
+
+def cells_by_pandas(path):
+    table = pd.read_csv(path, index_col=0)
+    values = sparse.csr_matrix(table.to_numpy(np.float32).T)
+    return AnnData(values, pd.DataFrame(index=table.columns), pd.DataFrame(index=table.index))
+
+
+def to_cooler(bins, path):
+    upper = sparse.triu(bins.obsp["contacts"])
+    pixels = pd.DataFrame({"bin1_id": upper.row, "bin2_id": upper.col, "count": upper.data})
+    options = {"h5opts": {"compression": "gzip", "compression_opts": 1}, "ordered": True}
+    cooler.create_cooler(str(path), bins.obs.reset_index(drop=True), pixels, **options)
 
 
 def tabbed(table, path=None):
@@ -141,6 +155,18 @@ def cases(folder, pixels):
     ours = partial(st.hic.write_bedgraph, scored, path, "value")
     yield "`write_bedgraph`", ours, {"pandas": partial(tabbed, track, path)}
 
+    whole = st.hic.read(folder / "map.cool")
+    ours = partial(st.hic.write_cool, whole, path := folder / "out.cool")
+    yield "`write_cool`", ours, {"cooler": partial(to_cooler, whole, path)}
+
+    counts = pd.DataFrame(rng.poisson(0.3, (pixels // 200, 1000)))
+    counts.rename(index="gene{}".format, columns="cell{}".format).to_csv(path := folder / "x.csv")
+    yield (
+        "Expression table",
+        partial(read_cells, path, None),
+        {"pandas": partial(cells_by_pandas, path)},
+    )
+
 
 def with_bins(peer, bins):
     """Take a peer's matrix on to what we return, an AnnData. The bins' places are given to it."""
@@ -156,15 +182,13 @@ def main():
     for pixels in PIXELS:
         with tempfile.TemporaryDirectory() as folder:
             for name, ours, peers in cases(Path(folder), pixels):
-                repeats = 3 if pixels == PIXELS[-1] else 20
+                repeats = 3 if pixels == PIXELS[-1] else 10
                 mine = best_time(ours, repeats)
-                bare, peer = min((best_time(call, repeats), k) for k, call in peers.items())
-                times = [bare]
-                if isinstance(result := ours(), AnnData):
-                    wrapped = partial(with_bins, peers[peer], result.obs)
-                    times.append(best_time(wrapped, repeats))
-                ratios = ", ".join(f"{theirs / mine:.1f}×" for theirs in times)
-                rows.setdefault(name, []).append(f"{1000 * mine:,.1f} ms ({ratios})")
+                result = ours()
+                if isinstance(result, AnnData) and "contacts" in result.obsp:
+                    peers = {k: partial(with_bins, call, result.obs) for k, call in peers.items()}
+                theirs, peer = min((best_time(call, repeats), k) for k, call in peers.items())
+                rows.setdefault(name, []).append(f"{1000 * mine:,.1f} ms ({theirs / mine:.1f}×)")
                 if pixels == PIXELS[-1]:
                     seconds, gigabytes = in_new_process(first_call, pickle.dumps(ours))
                     rows[name] += [peer, seconds, round(1000 * gigabytes)]

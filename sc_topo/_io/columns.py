@@ -122,10 +122,11 @@ def _fits(table: Table, roles: list[str], present: list[int], *, sure: bool) -> 
     if "chrom1" not in roles:
         return len(present) == 3
     one, other = (table.numeric[present[roles.index(role)]] for role in ("chrom1", "chrom2"))
+    meet = bool(values["chrom1"] & values["chrom2"] - {"0"})
+    is_tall = len(table.sample) > table.width + 1
     if sure or not (one or other):
-        return True
-    # Numbered chromosomes look like counts, so then the two sides must meet, at far positions.
+        return sure or meet or is_tall
+    # Numbered chromosomes look like counts, so then the rest must be unlike a matrix.
     numbered = all(len(name) < 3 or kind(name) < 0 for name in values["chrom1"] | values["chrom2"])
     far = any(max(map(len, values[role])) > 3 for role in ("pos1", "pos2"))
-    tall = len(table.sample) > table.width + 1
-    return numbered and far and tall and bool(values["chrom1"] & values["chrom2"] - {"0"})
+    return meet and numbered and far and (is_tall or not all(table.numeric[6:-1]))

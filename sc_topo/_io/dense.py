@@ -9,7 +9,7 @@ from scipy import sparse
 
 from sc_topo._io.columns import ASK
 from sc_topo._io.stored import Options, StoredMap, as_counts, complete, in_chunks
-from sc_topo._io.text import TOTAL, Table, rises
+from sc_topo._io.text import TOTAL, Table, kind, rises
 from sc_topo.core.chroms import UNPLACED, chrom_key
 from sc_topo.core.intervals import placed_bins
 from sc_topo.core.symmetry import symmetric
@@ -17,8 +17,15 @@ from sc_topo.core.types import Ints
 
 _POSITION = r"(\d[\d,]*(?:\.\d+)?(?:e\+?\d+)?)"
 _CHROM = r"(?:.*[| ])?([^| ]+?)[-:_ ]"  # also after an id, or cworld's id|assembly|
-#: chr1:0-500000; then HOMER's chr1-0; then a bare start.
-_LABELS = rf"{_CHROM}{_POSITION}[-_ ]{_POSITION}", _CHROM + _POSITION, rf"()X?{_POSITION}"
+_RANGE = rf"{_POSITION}[-_ ]{_POSITION}"
+#: chr1:0-500000, maybe before an id; HOMER's chr1-0; a bare range; and a bare start.
+_LABELS = (
+    _CHROM + _RANGE,
+    rf"{_CHROM}{_RANGE} \S+",
+    _CHROM + _POSITION,
+    "()" + _RANGE,
+    "()X?" + _POSITION,
+)
 
 
 def open_dense(table: Table, options: Options) -> StoredMap:
@@ -26,7 +33,8 @@ def open_dense(table: Table, options: Options) -> StoredMap:
     first = table.sample[0]
     if len(table.sample) > 2 * table.width + 2 and not table.slope:
         raise ValueError(f"This is no matrix, nor a list of a known format: {first[:9]}. {ASK}.")
-    if not table.header and len(first) > 4 and rises(first[1:]):
+    tail = first[len(first) // 2 if min(map(kind, first[1:3]), default=0) < 0 else 1 :]
+    if not table.header and len(first) > 4 and rises(tail):
         table = table.under_first_row()
     text = [i for i, numeric in enumerate(table.numeric) if not numeric]
     lead = max(
@@ -63,6 +71,8 @@ def open_dense(table: Table, options: Options) -> StoredMap:
         " ".join([label, *(f"{n:.0f}" for n in row[:count])]).strip()
         for label, row in zip(labels, leading, strict=True)
     ]
+    if count > 1 and _coordinates(labels) is None:
+        raise ValueError(f"A row starts with {labels[0]!r}. Expected chrom, start and end.")
     return labelled_map(values[:, kept], labels, [header[i] for i in kept if header], options)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sc_topo._io.text import TOTAL, kind, open_table, rises
+from sc_topo._io.text import TOTAL, as_floats, kind, open_table
 from sc_topo._logging import listing
 
 # What a column of names is called, and what such names look like.
@@ -21,11 +21,12 @@ _GENE = (
     r"ENS[A-Z]*G\d{6}.*|FBgn\d+|WBGene\d+|AT\dG\d{5}|gene[ _.-]?\d+|MT[-.](ND|CO|ATP)\d"
     r"|RP[LS]\d\d?|CD\d+[A-G]?|ACTB|GAPDH|MALAT1|B2M|LYZ|NKG7|MS4A1"
 )
-# Numbers that describe a cell or a gene; and coordinates, which are data if there is nothing else.
-_DESCRIPTIONS = (
-    rf"{_IDS}|chr|chrom|length|start|end|area|volume|fov|age|sex|time|(batch|donor|patient|plate"
-    r"|replicate|condition|label|class|cluster|leiden|louvain)s?([ _.].*)?|.*[ _.](id|clusters?"
-    r"|counts?|area|score)|n[ _.]?(count|feature|gene|umi)s?([ _.].*)?|(pct|percent)[ _.].*"
+# Numbers that describe a row, be it a gene or a cell; and those that describe a cell.
+_OF_ROWS = rf"{_IDS}|.*[ _.]id|chr|chrom|length|start|end"
+_OF_CELLS = (
+    r"sample|area|volume|fov|age|sex|time|batch|donor|patient|plate|replicate|condition|label|class"
+    r"|(leiden|louvain|pct|percent|n[ _.]?(count|feature|gene|umi)s?)([ _.].*)?|cluster"
+    r"|.*[ _.](clusters?|counts?|area|score)"
 )
 _COORDINATES = r"(.+[ _.])?[xyz]|[xyz][ _.].+|(umap|t-?sne)[ _.]?\d|(array|pxl)_(row|col).*"
 
@@ -50,9 +51,12 @@ def read_expression_table(
     titles = table.header or [str(index + 1) for index in range(table.width)]
     for title in (title for title in titles[1:] if re.fullmatch(TOTAL, title)):
         raise ValueError(f"{title!r} is neither a cell nor a gene. Remove that column.")
-    chosen = {*_annotations(titles, annotations), names, "", "Unnamed: 0"}
-    if annotations is None and len(table.sample) > 4 and rises(table.columns[0]):
-        chosen.add(titles[0])  # it numbers the rows
+    chosen = {*(annotations or ()), names, "", "Unnamed: 0"}
+    if annotations is None:
+        chosen |= {title for title in titles if _is(_OF_ROWS, title)}
+        chosen |= {titles[0]} & {"X"} if "Y" not in titles else set()  # R's name for row names
+        if len(table.sample) > 4 and (np.diff(as_floats(table.columns[0])) == 1).all():
+            chosen.add(titles[0])  # it numbers the rows
     labels = [i for i in table.used if titles[i] in chosen or not table.numeric[i]]
     numbers = sorted(set(table.used) - set(labels))
     values, texts, _ = table.matrix(labels)
@@ -62,13 +66,17 @@ def read_expression_table(
     for key in {_key(titles, index) for index in labels if table.numeric[index]} - {naming}:
         with suppress(ValueError):
             rows[key] = pd.to_numeric(rows[key].str.replace(table.decimal, "."))
-    adata = AnnData(values[:, numbers], rows, pd.DataFrame(index=[titles[i] for i in numbers]))
+    across = [titles[i] if table.header else str(k) for k, i in enumerate(numbers)]
+    adata = AnnData(values[:, numbers], rows, pd.DataFrame(index=across))
     if unknown := set(annotations or ()) - {*titles, *rows.index.tolist()}:
         raise ValueError(f"--annotations names {listing(unknown)}, which the table lacks.")
     down = [name for row in texts for name in row[:2]]
     if (cells or _cell_axis([naming, titles[table.used[0]]], down, titles)) == "columns":
-        described = adata.obs_names.isin(_annotations(adata.obs_names.tolist(), annotations))
-        adata = AnnData(adata.X[~described].T.tocsr(), adata[described].to_df().T, rows[~described])
+        adata = AnnData(adata.X.T.tocsr(), adata.var, adata.obs)
+    given = annotations and [name for name in annotations if name not in titles]
+    if (described := adata.var_names.isin(_annotations(adata.var_names.tolist(), given))).any():
+        obs = pd.concat([adata.obs, adata[:, described].to_df()], axis=1)
+        adata = AnnData(adata.X[:, ~described], obs, adata.var[~described])
     _check_numbers(adata, is_settled=annotations is not None)
     if (adata.X.data.astype(np.float32) == adata.X.data).all():
         adata.X = adata.X.astype(np.float32)
@@ -84,18 +92,15 @@ def _is(pattern: str, name: str) -> bool:
     return re.fullmatch(pattern, name, re.IGNORECASE) is not None
 
 
-def _annotations(names: list[str], given: Sequence[str] | None) -> set[str]:
+def _annotations(features: list[str], given: Sequence[str] | None) -> list[str]:
+    """Return the features that only describe the cells."""
     if given is not None:
-        return set(given)
-    described = {name for name in names if _is(_DESCRIPTIONS, name)}
-    places = {name for name in names if _is(_COORDINATES, name)}
-    if len(places) == 1:  # R calls a column of row names X, but y alone is a gene of the fly
-        places &= {"X"}
-    # Where most names look so, they are the measurements, as in CD4_score or cell_id.
-    return next(
-        (each for each in (described | places, described) if len(each) < len(set(names)) - 1),
-        described & {names[0]},
-    )
+        return list(given)
+    described, places = ([f for f in features if _is(p, f)] for p in (_OF_CELLS, _COORDINATES))
+    if len(places) == 1:  # y alone is a gene of the fly
+        places = []
+    # Coordinates or scores are the data if there is nothing else.
+    return next((each for each in (described + places, described) if {*each} != {*features}), [])
 
 
 def _naming_column(rows: pd.DataFrame, titles: list[str], wanted: str | None) -> str:

@@ -66,3 +66,17 @@ def inspect(indptr: NDArray[Any], indices: NDArray[Any], data: NDArray[Any]) -> 
             moment += term
             scale += abs(term)
     return invalid == 0, abs(moment) <= 1e-6 * scale
+
+
+def block_diagonal(blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
+    """Join the blocks, and free each as it is copied: scipy's function needs far more room."""
+    indptr = np.append(0, np.concatenate([np.diff(block.indptr) for block in blocks]).cumsum())
+    dtype = np.result_type(*{block.dtype for block in blocks})
+    indices, data, first = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], dtype), 0
+    blocks.reverse()
+    while blocks:
+        block = blocks.pop()
+        entries = slice(indptr[first], indptr[first + block.shape[0]])
+        indices[entries], data[entries] = block.indices + first, block.data
+        first += block.shape[0]
+    return wrap_csr(indptr, indices, data)

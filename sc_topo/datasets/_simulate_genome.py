@@ -11,7 +11,7 @@ from sc_topo._genome.bins import bin_table
 from sc_topo._genome.domains import write_truth
 from sc_topo._genome.regions import base_pairs
 from sc_topo.core.intervals import grid
-from sc_topo.core.pixels import wrap_csr
+from sc_topo.core.pixels import block_diagonal
 from sc_topo.core.types import Floats, Ints
 
 DECAY = 1.08
@@ -109,7 +109,7 @@ def simulate_genome(
         blocks.append(_counts(planted[-1], decay, MAX_TAD_SIZE // resolution + 1, rng))
     places = grid([str(name) for name in given], np.zeros_like(lengths), lengths, resolution)
     facts = {"placed": True, "resolution": resolution, "max_distance": max_distance}
-    bins = bin_table(places, _block_diagonal(blocks), **facts)
+    bins = bin_table(places, block_diagonal(blocks), **facts)
 
     truth = _Chromosome(*map(np.concatenate, zip(*planted, strict=True)))
     gap, offset = truth.tad < 0, np.repeat(np.cumsum(lengths) - lengths, counts)
@@ -184,16 +184,3 @@ def _counts(
     row, column, count = map(np.concatenate, zip(*pixels(), strict=True))
     upper = sparse.csr_matrix((count, (row, column)), shape=(size, size))
     return upper + sparse.tril(upper.T, -1, "csr")
-
-
-def _block_diagonal(blocks: list[sparse.csr_matrix]) -> sparse.csr_matrix:
-    """Join the blocks, and free each as it is copied: scipy's function needs far more room."""
-    indptr = np.append(0, np.concatenate([np.diff(block.indptr) for block in blocks]).cumsum())
-    indices, data, first = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], np.int32), 0
-    blocks.reverse()
-    while blocks:
-        block = blocks.pop()
-        entries = slice(indptr[first], indptr[first + block.shape[0]])
-        indices[entries], data[entries] = block.indices + first, block.data
-        first += block.shape[0]
-    return wrap_csr(indptr, indices, data)

@@ -98,8 +98,8 @@ def test_annotations_are_kept_apart_wherever_they_stand(tmp_path):
         table.insert(place, name, values)
     adata = read_table(tmp_path, table.assign(nCount_RNA=99, batch=2), say=notes.append)
     assert_counts(adata, expected)
-    assert adata.obs.iloc[0].tolist() == ["s1", 3, 0.5, "T", 99, 2]
-    assert "(--annotations): sample, y, x, kind, nCount_RNA, batch" in notes[0]
+    assert adata.obs.iloc[0].tolist() == ["s1", "T", 3, 0.5, 99, 2]
+    assert "(--annotations): sample, kind, y, x, nCount_RNA, batch" in notes[0]
 
 
 def test_annotations_of_a_table_with_genes_in_rows(tmp_path):
@@ -187,3 +187,10 @@ def test_a_file_of_a_newer_anndata(tmp_path):
 def test_numbers_with_thousands_separators_are_not_set_aside_as_text(tmp_path):
     with pytest.raises(ValueError, match="no thousands separator"):
         read_table(tmp_path, COUNTS.assign(Actb="1\xa0202"))
+
+
+def test_cells_are_never_taken_for_annotations(tmp_path):
+    table = COUNTS.rename(
+        index=dict(zip(COUNTS.index, ["batch", "x", "y", "S1_counts"], strict=False))
+    )
+    assert_counts(read_table(tmp_path, table.T), table)

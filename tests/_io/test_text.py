@@ -154,6 +154,10 @@ MATRICES = {
     "numbered TopDom": tabbed(
         TRACK.drop(columns="value").assign(chrom=1).join(pd.DataFrame(VALUES)), index=True
     ),
+    "TopDom with a header": TRACK.drop(columns="value").join(pd.DataFrame(VALUES)).to_csv(),
+    "ids last": tabbed(TRACK.assign(value=range(N)).join(pd.DataFrame(VALUES))),
+    "names last": tabbed(TRACK.assign(value=LABELS).join(pd.DataFrame(VALUES))),
+    "starts and ends": tabbed(TRACK[["start", "end"]].join(pd.DataFrame(VALUES))),
     "starts all round": frame(STARTS).to_csv(index_label="0"),
     "a count of bins above": f"{N}\n" + TABLES["matrix"],
     "both triangles listed": tabbed(DUMP) + tabbed(DUMP[["start2", "start1", "count"]]),
