@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sc_topo._cells.colors import fill_colors, inherit_colors
-from sc_topo._cells.tree import CellTree, distinct
+from sc_topo._cells.tree import CellTree
 from sc_topo.core.types import Bools, Ints, Ints32
 
 MOST_JOINED = 3  # labels that the label of a union spells out
@@ -40,9 +40,8 @@ def level_slots(
         else:
             is_finer = len(nodes) > len(anchor.nodes)
             labels = (_parts if is_finer else _unions)(before, cluster_of_club, len(nodes))
-            named = [tree.names.get(*pair) for pair in zip(nodes.tolist(), labels, strict=True)]
             colors = inherit_colors(before.colors, before.cluster_of_club, cluster_of_club, sizes)
-            level = Level(cluster_of_club, nodes, distinct(list(map(str, named))), colors)
+            level = Level(cluster_of_club, nodes, tree.labels(nodes, labels), colors)
             before = level if is_finer else anchor
         name = f"{key}_level_{number}"
         obs[name] = tree.spread(level.cluster_of_club, level.labels)

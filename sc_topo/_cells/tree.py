@@ -5,7 +5,7 @@ so a subset needs no step of its own. What users see of a node, and what is stor
 its *number* in the stored tree, which pruning does not change.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from sc_topo._logging import listing
 from sc_topo._slots import check_key, lookup
 from sc_topo.core.cells.hierarchy import Hierarchy
 from sc_topo.core.cells.pruning import shrink
+from sc_topo.core.cells.tree import spans
 from sc_topo.core.types import Bools, Floats32, Ints, Ints32
 
 FORMAT_VERSION = 1
@@ -60,10 +61,25 @@ class CellTree(NamedTuple):
         """Return each cell's club."""
         return pd.Categorical.from_codes(self.clubs, _numerals(self.hierarchy.n_clubs))
 
-    def labels(self, nodes: Ints) -> list[str]:
-        """Return the labels of a cut's clusters: their names, or else their places in `nodes`."""
-        numerals = _numerals(len(nodes), self.prefix)
-        return distinct([self.names.get(n, text) for n, text in zip(nodes, numerals, strict=True)])
+    def named_labels(self) -> dict[int, str]:
+        """Return the label that each named node has in a cut.
+
+        Nodes that share a name are numbered from the largest, but for one that holds all the rest.
+        """
+        sharing, labels = defaultdict(list), dict(self.names)
+        for node in sorted(self.names, key=lambda node: -self.hierarchy.sizes[node]):
+            sharing[self.names[node]].append(node)
+        for name, nodes in sharing.items():
+            if len(nodes) > 1:
+                starts, stops = spans(self.hierarchy.children, np.ones(self.hierarchy.n_clubs))
+                holds_all = starts[nodes].argmin() == stops[nodes].argmax() == 0
+                labels |= {n: f"{name} ({k})" for k, n in enumerate(nodes[int(holds_all) :], 1)}
+        return labels
+
+    def labels(self, nodes: Ints, otherwise: Sequence[str] | None = None) -> list[str]:
+        """Return the labels of a cut's clusters: their names, or `otherwise`, or their places."""
+        named, plain = self.named_labels(), otherwise or _numerals(len(nodes), self.prefix)
+        return distinct([named.get(node, text) for node, text in zip(nodes, plain, strict=True)])
 
     def column(self, cut: Bools) -> pd.Categorical:
         """Return each cell's cluster in a cut."""

@@ -9,7 +9,7 @@ from anndata import AnnData
 
 from sc_topo._cells.clusters import Clusters, load_clusters
 from sc_topo._cells.relabel import divided
-from sc_topo._cells.tree import check_free, distinct, find_labels, obs_column
+from sc_topo._cells.tree import check_free, find_labels, obs_column
 from sc_topo._slots import check_count, copy_of, write_slots
 from sc_topo.core.cells.pruning import shrink
 from sc_topo.core.cells.tree import last_splits
@@ -76,8 +76,7 @@ def split(
             f"restrict_to=({clusters.column!r}, [{cluster!r}]))."
         )
     part_of_club, parts = own.clusters(last_splits(own.children, n_clusters))
-    numbered = enumerate(nodes[parts].tolist())
-    labels = distinct([tree.names.get(node, f"{cluster},{part}") for part, node in numbered])
+    labels = tree.labels(nodes[parts], [f"{cluster},{part}" for part in range(n_clusters)])
     column = divided(adata, clusters.column, cells, part_of_club[image[clubs]], labels)
     options = {"split": str(cluster), "n_clusters": n_clusters}
     return _write(adata, clusters, column, cells, options, key, key_added, copy)

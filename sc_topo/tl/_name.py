@@ -78,25 +78,24 @@ def name(
         of_labels, of_nodes = _read_names(names, tree, clusters, entry["sizes"])
     else:
         of_labels, of_nodes = _resolve(names, clusters)
-    columns = {clusters.column: renamed(adata, clusters.column, of_labels)}
-    if of_labels:
-        edited = clusters_of(tree, pd.Series(columns[clusters.column][0]))
-        whole = _branches(tree, edited, {text: text for text in of_labels.values()})
-        # Clusters that now share a label keep any names of their own, for finer cuts.
-        parts = _branches(tree, clusters, of_labels).items()
-        of_nodes = {n: text for n, text in parts if n not in tree.names} | whole | of_nodes
+    column, colors = renamed(adata, clusters.column, of_labels)
+    whole = _branches(
+        tree, clusters_of(tree, pd.Series(column)), {t: t for t in of_labels.values()}
+    )
+    # Clusters that now share a label keep any names of their own, for finer cuts.
+    parts = {n: t for n, t in _branches(tree, clusters, of_labels).items() if n not in tree.names}
+    of_nodes = parts | whole | of_nodes
+    columns = _follow(adata, key, tree, of_nodes)
+    # Levels must keep their clusters apart, and the tree finds its clubs by their labels.
+    if of_labels and clusters.column not in [*level_columns(adata, key), f"{key}_club"]:
+        columns[clusters.column] = column, colors
 
-    given = {node: text for node, text in of_nodes.items() if text is not None}
-    tree = tree._replace(names={n: t for n, t in {**tree.names, **of_nodes}.items() if t})
-    columns = _follow(adata, key, tree, given) | (columns if of_labels else {})
-    unnamed = {node for node, text in of_nodes.items() if text is None}
-    before, image = stored_names(entry), tree.from_stored
-    stored = {number: text for number, text in before.items() if image[number] not in unnamed}
-    stored |= dict(zip(tree.numbers[list(given)].tolist(), given.values(), strict=True))
-
+    image, numbers = tree.from_stored, tree.numbers
+    stored = {n: t for n, t in stored_names(entry).items() if of_nodes.get(image[n], t) is not None}
+    stored |= {int(numbers[node]): text for node, text in of_nodes.items() if text is not None}
     entry = {k: v for k, v in entry.items() if k not in ("named_nodes", "names")}
-    uns = {f"{column}_colors": colors for column, (_, colors) in columns.items()}
-    obs = {column: labels for column, (labels, _) in columns.items()}
+    obs = {title: labels for title, (labels, _) in columns.items()}
+    uns = {f"{title}_colors": shades for title, (_, shades) in columns.items()}
     adata = copy_of(adata) if copy else adata
     write_slots(adata, obs=obs, uns={**uns, key: entry | names_to_uns(stored)})
     return adata if copy else None
@@ -173,7 +172,7 @@ def _branches(
 
 
 def _follow(
-    adata: AnnData, key: str, tree: CellTree, given: Mapping[int, str]
+    adata: AnnData, key: str, tree: CellTree, given: Mapping[int, str | None]
 ) -> dict[str, tuple[pd.Categorical, list[str]]]:
     """Return `obs[key]`, the levels and the cuts, wherever new names change their labels."""
     cuts = [column for column in adata.obs.columns if _is_cut(adata.uns.get(column), key)]
@@ -185,33 +184,27 @@ def _follow(
         nodes = np.where(exact, found.nodes, -1).tolist()
         labelled[column] = dict(zip(found.names, nodes, strict=False))
 
-    # Nodes that share a name are numbered in the level that has most of them.
-    stems: dict[str, str] = {}
-    for column in levels:
-        named = {
-            str(label): given[node] for label, node in labelled[column].items() if node in given
-        }
-        for label, text in zip(named, distinct(list(named.values())), strict=True):
-            stems[label] = max(stems.get(label, ""), text, key=len)
+    # Once "3" is "T", a level's "3,0" is "T,0" and its "3+5" is "T+5".
+    before = tree.named_labels()
+    after = tree._replace(names={n: t for n, t in {**tree.names, **given}.items() if t})
+    news = {node: text for node, text in after.named_labels().items() if before.get(node) != text}
+    stems = {str(x): news[n] for c in levels for x, n in labelled[c].items() if n in news}
     either = "|".join(map(re.escape, sorted(stems, key=len, reverse=True))) or "(?!)"
     stem = re.compile(rf"^(?:{either})(?=[,+])|(?<=\+)(?:{either})(?=\+|$)")
 
-    def in_level(label: str, node: int) -> str:
-        """Once "3" is "T", a level's "3,0" is "T,0" and its "3+5" is "T+5"."""
-        if node in given:
-            return stems[label]
-        return label if node in tree.names else stem.sub(lambda match: stems[match[0]], label)
-
     changed = {}
     for column, nodes_of in labelled.items():
-        pairs = [(str(label), node) for label, node in nodes_of.items()]
+        labels = [str(label) for label in nodes_of]
+        pairs = list(zip(labels, nodes_of.values(), strict=True))
+        if column in levels:
+            pairs = [
+                (x if n in before else stem.sub(lambda m: stems[m[0]], x), n) for x, n in pairs
+            ]
         if column == key:
-            texts = [given.get(node, label) for label, node in pairs]
-        elif column in levels:
-            texts = distinct([in_level(*pair) for pair in pairs])
+            texts = [given.get(node) or label for label, node in pairs]
         else:
-            texts = distinct([tree.names.get(node, label) for label, node in pairs])
-        if texts != [label for label, _ in pairs]:
+            texts = distinct([news.get(node, label) for label, node in pairs])
+        if texts != labels:
             changed[column] = renamed(adata, column, dict(zip(nodes_of, texts, strict=True)))
     return changed
 

@@ -16,9 +16,10 @@ from sc_topo._cells.levels import Level, level_slots
 from sc_topo._cells.lineage import given_embedding, integration_axes, own_components, without
 from sc_topo._cells.node_results import renumbered_results
 from sc_topo._cells.relabel import divided
-from sc_topo._cells.tree import CellTree, distinct, load_tree, obs_column, uns_entry
+from sc_topo._cells.tree import CellTree, load_tree, obs_column, uns_entry
 from sc_topo._logging import log
 from sc_topo._slots import check_count, copy_of, level_columns, write_slots
+from sc_topo.core.cells.default_recipe import MIN_SIZE
 from sc_topo.core.cells.graph import part_means
 from sc_topo.core.cells.pruning import graft
 from sc_topo.core.cells.tree import mixed_splits
@@ -62,7 +63,7 @@ def refine(
     clusters
         A label, the name of a branch, or several of these to refine together.
     n_clusters
-        The number of parts; by default `tec_u` chooses it.
+        The number of parts; by default `tec_u` chooses it, with the `min_size` that the tree had.
     use_rep
         An embedding that you made of these cells, in place of the new PCA: a key of `obsm`, a table
         indexed by the cells' names, or an array with a row for each of these cells or of all cells.
@@ -114,7 +115,8 @@ def refine(
             nuisance = integration_axes(adata, recorded.get("use_rep"), cells)
     if nuisance is not None and nuisance.shape[1]:
         points = without(points, nuisance)
-    part = _clustered(points, n_clusters=n_clusters, random_state=random_state, n_jobs=n_jobs)
+    options = {"n_clusters": n_clusters, "random_state": random_state, "n_jobs": n_jobs}
+    part = _clustered(points, min_size=int(recorded.get("min_size", MIN_SIZE)), **options)
 
     parts = part.obs["tec_u"].cat.codes.to_numpy()
     labels = [f"{stem},{number}" for number in range(parts.max() + 1)] if parts.any() else [stem]
@@ -203,4 +205,6 @@ def _answer(tree: CellTree, column: pd.Categorical, colors: list[str]) -> tuple[
     labels = [[*found.names, "unlabelled"][leaf] for leaf in leaves]
     color_of = dict(zip(column.categories, colors, strict=True))
     shades = fill_colors([color_of.get(label) for label in labels])
-    return tree.hierarchy.levels(cut), Level(cluster_of_club, nodes, distinct(labels), shades)
+    return tree.hierarchy.levels(cut), Level(
+        cluster_of_club, nodes, tree.labels(nodes, labels), shades
+    )

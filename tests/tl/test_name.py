@@ -86,6 +86,16 @@ def test_a_branch_that_holds_other_clusters_too_is_pointed_out(adata, capsys):
     assert "'Cousins' also covers 3" in capsys.readouterr().err
 
 
+def test_naming_the_labels_of_a_level_or_the_clubs_leaves_the_tree_whole(adata):
+    finest, clubs = level_columns(adata, "tec_u")[-1], adata.obs["tec_u_club"]
+    first, second, *_ = labels = list(adata.obs[finest].cat.categories)
+    st.tl.name(adata, {first: "same", second: "same"}, groupby=finest)
+    assert list(adata.obs[finest].cat.categories) == ["same (1)", "same (2)", *labels[2:]]
+    st.tl.name(adata, {"0": "first club"}, groupby="tec_u_club")
+    assert adata.obs["tec_u_club"].equals(clubs)
+    assert names_of(adata, groupby="tec_u_club")["first club"] == "0"
+
+
 def test_names_from_a_file_apply_after_cells_are_dropped(adata, tmp_path):
     table = st.get.hierarchy(adata)
     texts = {frozenset("01"): "NA", frozenset("2"): "naïve, 1", frozenset("4"): "gone"}

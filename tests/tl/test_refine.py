@@ -77,6 +77,17 @@ def test_any_cells_of_a_subset_can_be_refined_and_saved(adata, chosen, tmp_path)
     assert_sound(loaded)
 
 
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_a_tree_of_some_cells_leaves_the_others_alone(adata, recipe):
+    st.tl.tec_u(adata, n_clusters=2, restrict_to=("tec_u", ["2", "3"]), recipe=recipe)
+    before, inside = adata.obs["tec_u_R"].astype(str), adata.obs["tec_u_R"] == "2-3,1"
+    st.tl.refine(adata, "2-3,1", key="tec_u_R", n_clusters=2)
+    st.tl.cut(adata, 3, key="tec_u_R")
+    expected = before.mask(inside, "2-3,1," + adata.obs["subtype"].astype(str))
+    assert list(adata.obs["tec_u_R"]) == list(expected)
+    assert ari(expected, adata.obs["tec_u_R_k3"]) == 1
+
+
 def test_results_stay_with_the_nodes_that_were_not_rebuilt(adata):
     clusters = load_clusters(adata, "tec_u", None)[1]
     for name in ("stability", "abundance"):
