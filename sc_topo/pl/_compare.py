@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from sc_topo.pl._figure import finish, plain
 
 FORMATS = {"ARI": "{:.2f}", "NMI": "{:.2f}", "clusters": "{:.0f}", "seconds": "{:.3f}"}
+WHISKERS = {"lw": 0.7, "capsize": 1.5, "capthick": 0.7}  # without caps, they look like minus signs
 
 
 def compare(
@@ -50,9 +51,9 @@ def compare(
         values = table[name].to_numpy(float, na_value=np.nan)
         spread = table["ARI_std"].fillna(0) if name == "ARI" and "ARI_std" in table else None
         is_log = name in ("clusters", "seconds")
-        bars = panel.barh(rows, values, xerr=spread, color=colors, log=is_log, error_kw={"lw": 0.8})
+        bars = panel.barh(rows, values, xerr=spread, color=colors, log=is_log, error_kw=WHISKERS)
         texts = ["" if np.isnan(value) else FORMATS[name].format(value) for value in values]
-        panel.bar_label(bars, texts, padding=2, fontsize=7)
+        panel.bar_label(bars, texts, padding=3, fontsize=7)
         panel.margins(x=0.3)
         panel.set(ylim=(len(table) - 0.4, -0.6), xticks=[], yticks=[])
         panel.set_title(name + " (log)" * (panel.get_xscale() == "log"), fontsize=10, loc="left")

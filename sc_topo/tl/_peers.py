@@ -12,7 +12,7 @@ from sklearn import cluster
 
 from sc_topo._cells.graph_choice import GraphChoice
 from sc_topo.core.types import Floats32
-from sc_topo.tl._tec_u import tec_u
+from sc_topo.tl._aside import tec_u_aside
 
 RESOLUTIONS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0)
 
@@ -50,8 +50,7 @@ def run_tec_u(task: Task, *, predefined: bool = False, **options: Any) -> Any:
     n_clusters = task.n_clusters if predefined else None
     options |= {"n_clusters": n_clusters, "random_state": task.seed, "n_jobs": task.n_jobs}
     graph = task.choice.for_paper() if options.get("recipe") == "paper" else task.choice.matrix
-    tec_u(cells, adjacency=graph, **options)
-    return cells.obs["tec_u"].cat.codes
+    return tec_u_aside(cells, adjacency=graph, **options).obs["tec_u"].cat.codes
 
 
 def _igraph(task: Task, name: str, weights: str = "weights", **options: Any) -> Any:

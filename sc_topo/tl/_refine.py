@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,8 +22,8 @@ from sc_topo.core.cells.default_recipe import MIN_SIZE
 from sc_topo.core.cells.graph import part_means
 from sc_topo.core.cells.pruning import graft
 from sc_topo.core.cells.tree import mixed_splits
-from sc_topo.core.types import Bools, Floats32, Ints
-from sc_topo.tl._tec_u import tec_u
+from sc_topo.core.types import Bools, Ints
+from sc_topo.tl._aside import tec_u_aside
 
 FEWEST_CELLS = 10
 
@@ -116,7 +115,8 @@ def refine(
     if nuisance is not None and nuisance.shape[1]:
         points = without(points, nuisance)
     options = {"n_clusters": n_clusters, "random_state": random_state, "n_jobs": n_jobs}
-    part = _clustered(points, min_size=int(recorded.get("min_size", MIN_SIZE)), **options)
+    min_size = int(recorded.get("min_size", MIN_SIZE))
+    part = tec_u_aside(AnnData(obsm={"X_pca": points}), min_size=min_size, **options)
 
     parts = part.obs["tec_u"].cat.codes.to_numpy()
     labels = [f"{stem},{number}" for number in range(parts.max() + 1)] if parts.any() else [stem]
@@ -154,17 +154,6 @@ def _chosen_cells(found: Clusters, wanted: str | Sequence[str]) -> tuple[Bools, 
     is_branch = top >= len(chosen) and np.array_equal(found.beneath([top]), chosen)
     stem = (is_branch and found.titles[top]) or "+".join(map(str, compress(found.names, chosen)))
     return np.append(chosen, False)[found.codes], stem
-
-
-def _clustered(points: Floats32, **options: Any) -> AnnData:
-    part = AnnData(obsm={"X_pca": points})
-    # What tec_u says about its slots would be taken for news of the user's.
-    log.addFilter(quiet := lambda record: record.module != "_tec_u")
-    try:
-        tec_u(part, **options)
-    finally:
-        log.removeFilter(quiet)
-    return part
 
 
 def _grafted(
