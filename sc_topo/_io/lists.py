@@ -83,7 +83,7 @@ def _rows(table: Table, columns: dict[str, int]) -> Iterator[_Rows]:
         if "pair_type" in columns:  # pairtools marks a duplicate as DD
             kept &= np.asarray(pc.not_equal(block.text(columns["pair_type"]), "DD"))
         reads = block.text(columns["read"]).filter(kept) if "read" in columns else None
-        return _Rows(names, own[kept], sides[:, kept], counts[kept], reads)
+        return _Rows(names, own[kept], sides.compress(kept, axis=1), counts[kept], reads)
 
     for rows in table.read(parse):
         if rows.sides.min(initial=0) < 0:
@@ -166,7 +166,8 @@ def _gather(table: Table, columns: dict[str, int], options: Options) -> tuple[An
         width = max(width, int((rows.sides[-2] - one).max()))
         narrow = np.int32 if starts[-1].max() < 2**31 else np.int64
         near = abs(one - other) <= limit
-        parts.append((codes[near], *rows.sides[:2, near].astype(narrow), rows.counts[near]))
+        one, other = one[near].astype(narrow), other[near].astype(narrow)
+        parts.append((codes[near], one, other, rows.counts[near]))
     if not parts:
         raise ValueError("There are no contacts within a chromosome.")
     pixels = map(np.concatenate, zip(*parts, strict=True))
