@@ -2,6 +2,7 @@
 
 python benchmarks/compartments_accuracy.py simulated
 python benchmarks/compartments_accuracy.py thin DATA
+python benchmarks/compartments_accuracy.py folds DATA
 python benchmarks/compartments_accuracy.py one_cell DATA
 """
 
@@ -116,6 +117,50 @@ def thin(data):
     print_table(list(table), table.to_numpy(), ".2f")
 
 
+def folds(data):
+    """Insulate or rearrange parts of a real chromosome, and shuffle its track."""
+    bins = st.hic.read(data / "hic/bulk/GM12878_chr20_100kb.cool")
+    chromosome = Chromosome.of(bins, data / "hic/tracks/hg19_gc_100kb.bedGraph.gz")
+    counts, rng = bins.obsp["contacts"].toarray(), np.random.default_rng(0)
+    reference, place = chromosome.eigenvector(bins.obsp["contacts"]), np.arange(len(counts))
+
+    def insulated(part, share):
+        upper = np.triu(rng.binomial(counts, np.where(part[:, None] == part, 1, share)))
+        return upper + np.triu(upper, 1).T, place
+
+    def rearranged(order):
+        return counts[np.ix_(order, order)], order
+
+    cases = {
+        "As it is": (counts, place),
+        "Arms keep 30% of their contacts": insulated(place < 275, 0.3),
+        "Arms keep 5%": insulated(place < 275, 0.05),
+        "An island of 15 Mb keeps 20%": insulated((place > 350) & (place < 500), 0.2),
+        "20 Mb inverted": rearranged(np.r_[:350, 549:349:-1, 550 : len(place)]),
+        "15 Mb moved": rearranged(np.r_[:100, 400:550, 100:400, 550 : len(place)]),
+    }
+    rows = []
+    for name, (matrix, order) in cases.items():
+        changed = chromosome.table(sparse.csr_matrix(matrix))
+        found = detected(changed)
+        score = changed.obs["compartment_score"].to_numpy()
+        rows.append((name, abs(correlation(score, reference[order])), found))
+    print_table(["GM12878 chr20", "r with the unchanged E1", "Detected"], rows, ".2f")
+
+    def named(table, track):
+        table.obs["track"] = track
+        st.hic.compartments(table, track="track")
+        return int(table.uns["compartment"]["summary"]["oriented"].item())
+
+    gc, rows = chromosome.gc, []
+    for depth in (3, 30, 3_000):
+        table = st.hic.thin(bins, depth * bins.n_obs)
+        shuffled = sum(named(table, rng.permutation(gc)) for _ in range(50))
+        shifted = sum(named(table, np.roll(gc, shift)) for shift in range(60, 560, 10))
+        rows.append((depth, bool(named(table, gc)), shuffled, shifted))
+    print_table(["Contacts a bin", "Named by GC", "By 50 shuffles", "By 50 shifts"], rows)
+
+
 def held_out_contrast(score, upper):
     """Like minus unlike contacts, as a share, less what the sides' lengths alone would give."""
     side = np.nan_to_num(np.sign(score - np.nanmedian(score)))
@@ -187,7 +232,7 @@ def one_cell(data):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (simulated, thin, one_cell)}
+    parts = {part.__name__: part for part in (simulated, thin, folds, one_cell)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?", help="the folder of public data sets")

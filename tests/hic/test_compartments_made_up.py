@@ -51,6 +51,16 @@ def test_faint_compartments_are_detected_in_a_deep_map_of_any_genome(size):
     assert called(plaid(contrast=0.05, depth=3_000, size=size))["detected"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_chromosome_with_little_a_keeps_its_compartments(seed):
+    rng = np.random.default_rng(seed)
+    side = np.where(np.repeat(rng.permutation(60) < 10, 5), 1, -1)
+    rate = 300 / (1 + abs(BIN[:, None] - BIN)) * (1 + np.outer(side, side) / 4)
+    bins = st.hic.from_matrix(np.triu(rng.poisson(rate)))
+    assert called(bins)["detected"]
+    assert abs(np.corrcoef(bins.obs["compartment_score"], side)[0, 1]) > 0.9
+
+
 def test_an_organelle_is_not_called():
     bins = plaid(size=300)
     assert not called(bins)["detected"]

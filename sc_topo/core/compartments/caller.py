@@ -8,7 +8,7 @@ from scipy.sparse import csr_matrix
 from sc_topo.core.compartments.background import cap_and_refit, fit_background
 from sc_topo.core.compartments.beneath import MIN_COHERENCE, pattern_beneath
 from sc_topo.core.compartments.chain import CONTRAST_RANGE, MarkovFit, fit_chain
-from sc_topo.core.compartments.checkerboard import alternates, checkerboard
+from sc_topo.core.compartments.checkerboard import alternates, checkerboard, is_local
 from sc_topo.core.compartments.decay import GAP_BINS, band_edges, empty_runs
 from sc_topo.core.compartments.smooth import Residual
 from sc_topo.core.compartments.track import agree, contacts_follow, correlation, guided, standardise
@@ -90,7 +90,7 @@ def call_compartments(
     guide = np.zeros(n) if track is None else standardise(track, unmasked)
     is_guided = guide.any() and not well_covered
 
-    length = _smoothing_length(chain, mean_degree, unit)
+    length = _smoothing_length(chain, mean_degree, unit, well_covered)
     if is_guided and chain.evidence <= MIN_EVIDENCE:
         # The chain's domain length is then noise, which would make alike cells look different.
         length = min(length, max(1.0, GUIDED_SMOOTHING * unit_length / bin_size))
@@ -150,7 +150,7 @@ def _look_beneath(
     detected = found.coherence > MIN_COHERENCE and alternates(score[unmasked])
     is_plaid = alternates(call.score[unmasked])
     likeness = abs(correlation(score, call.score, unmasked))
-    if is_plaid and likeness >= SAME_PATTERN:
+    if is_plaid and likeness >= SAME_PATTERN and not (detected and is_local(call.score[unmasked])):
         return call._replace(detected=call.detected or detected)
     if not (detected or (well_covered and not is_plaid)):
         # On a well-covered map, compartments would have shown in the local differences too.
@@ -188,8 +188,12 @@ def gaps(degree: Floats) -> Bools:
     return found
 
 
-def _smoothing_length(chain: MarkovFit, mean_degree: float, unit: float) -> float:
+def _smoothing_length(
+    chain: MarkovFit, mean_degree: float, unit: float, well_covered: bool
+) -> float:
     """Return the length that trades noise against blurred boundaries, as in a Wiener filter."""
-    persistence = 1 / (2 * chain.flip)
+    # A chain that followed arms, or nothing, must not blur a well-covered map.
+    flip = max(chain.flip, 1 / (START_DOMAIN * unit)) if well_covered else chain.flip
+    persistence = 1 / (2 * flip)
     length = persistence / (2 * np.sqrt(1 + 2 * persistence * chain.contrast**2 * mean_degree))
     return float(np.clip(length, 0.1, LONGEST_SMOOTHING * unit))

@@ -61,9 +61,9 @@ def is_local(score: Floats) -> bool:
 
 
 def alternates(score: Floats) -> bool:
-    """Tell whether the unmasked bins' `score` goes back and forth all along the region."""
+    """Tell whether the unmasked bins' `score` goes back and forth more often than arms would."""
     stretch = np.cumsum(np.diff(score > 0, prepend=score[0] > 0))
     weights = np.bincount(stretch, abs(score))
     sides = (side for side in (weights[::2], weights[1::2]) if side.any())
     stretches = sum(side.sum() ** 2 / np.sum(side**2) for side in sides)
-    return bool(stretches > MIN_STRETCHES) and not is_local(score)
+    return bool(stretches > MIN_STRETCHES)

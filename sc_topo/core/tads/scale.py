@@ -20,8 +20,8 @@ from sc_topo.core.types import Floats, Ints
 MIN_BLOCKS = 25
 #: Blocks that share fewer than about ten contacts are too noisy to be corrected.
 MAX_NOISE = 0.1
-#: A map whose spread stays below this, a standard deviation of 7%, has no structure to measure.
-MIN_SPREAD = 0.005
+#: A map whose spread averages less than this has no structure to measure, as in a gene desert.
+MIN_SPREAD = 0.008
 
 
 class Onset(NamedTuple):
@@ -34,9 +34,9 @@ class Onset(NamedTuple):
 
 
 def onset_of_structure(bands: Sequence[Band]) -> Onset | None:
-    """Measure the rise of the spread in these regions together; `None` if there is no spread."""
+    """Measure the rise of the spread in these regions together; `None` if it cannot be seen."""
     lengths, spread = spread_by_length(bands)
-    if not len(spread) or spread.max() < MIN_SPREAD:
+    if len(spread) < 2 or spread.mean() < MIN_SPREAD:
         return None
     peak = int(spread.argmax())
     # Going down from the peak, a renewed rise comes from single restriction fragments.
