@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import h5py
 import numpy as np
 import pandas as pd
+from joblib import effective_n_jobs
 
 from sc_topo._genome.maps import LoadedMap
 from sc_topo._genome.sources import MapRef, Source, list_cells
@@ -140,7 +141,10 @@ class Cohort:
         size = max(1, int(_PER_BATCH * len(refs) / total))
         batches = [refs[first : first + size] for first in range(0, len(refs), size)]
         job = partial(_on_worker, work, self._reading, frame)
-        results = spread(job, batches, self._executor, self._n_jobs, is_brief=total < _BRIEF)
+        # Processes start slowly, and threads only queue for HDF5's lock. So brief work gets one
+        # worker, unless the user or `joblib.parallel_config` asks for more.
+        n_jobs = self._n_jobs or (effective_n_jobs(None) if total < _BRIEF else None)
+        results = spread(job, batches, self._executor, n_jobs, is_brief=total < _BRIEF)
         with closing(results):
             for result, unseen in progress(results, total=len(batches), label=label, unit="batch"):
                 _require_seen(unseen)
