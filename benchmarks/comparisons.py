@@ -27,7 +27,7 @@ from scipy import stats
 
 import sc_topo as st
 
-FDR, SEEDS = 0.05, range(5)
+FDR, SEEDS = 0.05, range(3)
 SHARES = {"a": (0.2, 0.15, 0.25), "b": (0.05, 0.1, 0.15)}  # of the reads; none is used twice
 MAPS = {
     "boundaries": ["bulk/GM12878_chr20_25kb.cool", "genomes/fly_S2_chr2L_10kb.cool"],
@@ -47,7 +47,7 @@ def t_tests(kind, groups):
     for path in (path for paths in groups.values() for path in paths):
         clr = cooler.Cooler(str(path))
         if "weight" not in clr.bins():
-            cooler.balance_cooler(clr, cis_only=True, store=True)
+            cooler.balance_cooler(clr, cis_only=True, store=True, tol=1e-3, max_iters=50)
         if kind == "boundaries":
             table = cooltools.insulation(clr, [10 * clr.binsize])
             scores.append(table[f"log2_insulation_score_{10 * clr.binsize}"])

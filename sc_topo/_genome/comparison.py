@@ -1,11 +1,13 @@
 """The table that both comparisons return."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
+from sc_topo._genome.export import within_chromosomes
 from sc_topo._genome.samples import Samples
 from sc_topo._logging import listing, log
 from sc_topo.core.changes.background import Measured
@@ -13,11 +15,9 @@ from sc_topo.core.changes.difference import (
     Noise,
     Values,
     fit_noise,
-    fit_scatter,
     local_change,
     log_ratios,
 )
-from sc_topo.core.intervals import Intervals
 from sc_topo.core.types import Floats, Ints
 
 #: The false discovery rate at which changes are counted, marked and written by default.
@@ -36,14 +36,8 @@ class Tested(NamedTuple):
     pval: Floats
 
 
-def run_tests(
-    samples: Samples,
-    places: Sequence[Ints],
-    measured: Sequence[Measured],
-    *,
-    is_uneven: bool = False,
-) -> Tested:
-    """Test all regions together. `is_uneven` places may follow an overall change only loosely."""
+def run_tests(samples: Samples, places: Sequence[Ints], measured: Sequence[Measured]) -> Tested:
+    """Test the places of all regions together."""
     is_second = samples.is_second
     both = np.zeros(0, bool)
     if measured:
@@ -56,15 +50,18 @@ def run_tests(
             "cover the same chromosomes, and give a resolution that suits their depth."
         )
     values = values.at(both)
-    for name, weight in zip(samples.names, values.weight, strict=True):
-        if not weight.any():
-            log.warning(f"The sample {name} has too few contacts to take part in the comparison.")
     region = np.repeat(np.arange(len(places)), [len(each) for each in places])[both]
     noise = fit_noise(values, region, is_second, is_counted=not samples.normalised)
-    noise = fit_scatter(values, is_second, noise) if is_uneven else noise
     return Tested(
         np.concatenate(places)[both], values, noise, *local_change(values, is_second, noise)
     )
+
+
+def place_table(bins: AnnData, first: Ints, last: Ints) -> pd.DataFrame:
+    """Return the intervals from the bins `first` to the bins `last`."""
+    table = bins.obs[["chrom", "start"]].iloc[first].reset_index(drop=True)
+    end = bins.obs["end"].to_numpy()[last]
+    return table.assign(end=within_chromosomes(bins, table["chrom"], end))
 
 
 def comparison_table(
@@ -72,23 +69,24 @@ def comparison_table(
     samples: Samples,
     tested: Tested,
     rows: Ints | slice,
-    where: Intervals,
+    where: pd.DataFrame,
     pval_adj: Floats,
-    **columns: Any,
 ) -> pd.DataFrame:
     """Return the `rows` of the tests as a table, and say what holds for the whole genome."""
     value, weight = values = tested.values.at(rows)
     means, _ = values.by_group(samples.is_second)
-    table = where.table(
+    table = where.assign(
         change=means[1] - means[0],
         local_change=tested.change[rows],
         pval=tested.pval[rows],
         pval_adj=pval_adj,
-        **columns,
     )
     names, own = [*samples.groups, *samples.names], np.where(weight > 0, value, np.nan)
     table = table.join(pd.DataFrame(np.vstack([means, own]).T, columns=names))
     strength, totals = tested.noise.strength, tested.values.weight.sum(axis=1)
+    if not totals.all():
+        absent = listing(np.array(samples.names)[totals == 0])
+        log.warning(f"{absent} had too few contacts to take part in the comparison.")
     first, second = (
         np.average(strength[group], weights=totals[group])
         for group in (~samples.is_second, samples.is_second)

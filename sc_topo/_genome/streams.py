@@ -101,7 +101,8 @@ def open_stream(
             "view": own_view if view is None else selection.view,
         }
         empty = sparse.csr_matrix((len(selection.bins),) * 2, dtype=np.int32)
-        frame = LoadedMap(replace(selection.bins, value=None), empty, stored.lengths, facts)
+        bins = replace(selection.bins, value=None)
+        frame = LoadedMap(bins, empty, stored.lengths, facts, stored.last_contacts)
 
         shared = frame if shared is None else shared
         rows, wanted = _rows_in(shared, frame), (selection.stored_runs(), selection.stored_reach())

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sc_topo as st
-from sc_topo._io.names import kind_of
+from sc_topo._io.names import compression_of, kind_of
 from sc_topo._logging import listing
 from sc_topo.cli._common import Jobs, Quiet, output_option, say, writing
 from sc_topo.cli._maps import (
@@ -104,7 +104,8 @@ def compare(
         found = significant(table, fdr)
         for kind, scratch in zip(kinds, scratches, strict=False):
             if kind in _TABLES:
-                table.to_csv(scratch, sep=_TABLES[kind], index=False, na_rep="NA")
+                options = {"index": False, "na_rep": "NA", "compression": compression_of(scratch)}
+                table.to_csv(scratch, sep=_TABLES[kind], **options)
             elif kind == ".bed":
                 _write_bed(found, scratch)
             else:

@@ -1,7 +1,6 @@
 """Which TAD boundaries differ between two groups of maps."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from sc_topo._genome import bins as _bins
 from sc_topo._genome.bins import Region
-from sc_topo._genome.comparison import FDR, Tested, comparison_table, run_tests
+from sc_topo._genome.comparison import FDR, Tested, comparison_table, place_table, run_tests
 from sc_topo._genome.maps import LoadedMap
 from sc_topo._genome.regions import View, base_pairs
 from sc_topo._genome.samples import Groups, Samples
@@ -19,12 +18,12 @@ from sc_topo.core.changes.boundaries import (
     SLACK,
     Bands,
     add_band,
-    find_boundaries,
-    strongest_nearby,
+    clear_peaks,
+    highest_nearby,
     windows,
 )
 from sc_topo.core.changes.difference import adjusted, local_change, log_ratios
-from sc_topo.core.types import Floats, Floats32, Ints
+from sc_topo.core.types import Bools, Floats, Floats32, Ints
 
 WINDOW_BINS, MIN_WINDOW_BINS = 10, 4
 #: The most values in the bands of all samples, which then take 8 GB.
@@ -97,15 +96,14 @@ def compare_boundaries(
 
 
 def _compare(samples: Samples, window: int | None, frame: LoadedMap) -> pd.DataFrame:
-    bins, size = frame.bins, int(np.median(frame.bins.widths))
-    size = frame.facts["resolution"] or size
+    bins, size = frame.table(), frame.facts["resolution"] or int(np.median(frame.bins.widths))
     width = WINDOW_BINS if window is None else window // size
     if width < MIN_WINDOW_BINS:
         raise ValueError(
             f"window must be at least {MIN_WINDOW_BINS} bins, or {MIN_WINDOW_BINS * size:,} base "
             f"pairs; got {window:,}."
         )
-    found = [each for each in _bins.regions(frame.table()) if each.stop - each.first > 2 * width]
+    found = [each for each in _bins.regions(bins) if each.stop - each.first > 2 * width]
     stack = _read_bands(samples, frame, width, size)
     bands = {
         region: Bands(stack[..., region.rows], samples.usable[region.rows]) for region in found
@@ -115,22 +113,37 @@ def _compare(samples: Samples, window: int | None, frame: LoadedMap) -> pd.DataF
     for region, positions in zip(found, places, strict=True):
         local, ends = positions - region.first, np.array([0, region.stop - region.first])
         measured.append(bands[region].measure(local, *windows(local, width, ends)))
-    # Cohesin makes some boundaries and compartments make others, so few changes affect all alike.
-    tested = run_tests(samples, places, measured, is_uneven=True)
+    tested = run_tests(samples, places, measured)
 
-    strength, variance = np.full((2, 2, len(bins)), np.nan)
-    strength[:, tested.places], variance[:, tested.places] = tested.values.by_group(
-        samples.is_second
-    )
-    changed = adjusted(tested.pval, len(tested.places)) < FDR
-    leaders = strongest_nearby(tested.places[changed], np.abs(tested.change[changed]), width)
-    rows = tested.places.searchsorted(find_boundaries(strength, variance, leaders))
+    changed = adjusted(tested.pval) < FDR
+    is_leader = highest_nearby(tested.places, np.abs(tested.change) * changed, width)
+    rows, share = _listed(samples, tested, is_leader)
+    leaders, positions = tested.places[is_leader], tested.places[rows]
     tested.pval[rows] = _without_neighbours(samples, tested, rows, bands, width, leaders)
-    positions = tested.places[rows]
-    where = replace(bins[positions - 1], end=bins.end[positions])
-    # The boundaries were picked from these same data, so every position counts as a test.
-    pval_adj = adjusted(tested.pval[rows], len(tested.places))
+    where, pval_adj = (
+        place_table(bins, positions - 1, positions),
+        adjusted(tested.pval[rows] / (share * len(rows))),
+    )
     return comparison_table("boundaries", samples, tested, rows, where, pval_adj)
+
+
+def _listed(samples: Samples, tested: Tested, is_leader: Bools) -> tuple[Ints, Floats]:
+    """Return the tests that are boundaries, and each one's share of the false discovery rate.
+
+    The peaks of all samples together say nothing about a difference, so they may share half of
+    the rate. The other half goes to all positions alike, since the rest were picked for differing.
+    """
+    places, (strength, variance) = tested.places, tested.values.by_group(samples.is_second)
+    pooled = 1 / (1 / variance).sum(axis=0)
+    is_shared = clear_peaks(places, pooled * (strength / variance).sum(axis=0), pooled)
+    share = (is_shared / max(is_shared.sum(), 1) + 1 / len(places)) / 2
+    # A new boundary on the flank of a stronger one is a peak of the change, not of the strength.
+    is_boundary = is_shared | (is_leader & (strength > 0).any(axis=0))
+    for own in zip(strength, variance, strict=True):
+        is_boundary |= clear_peaks(places, *own)
+    evidence = share / (np.nan_to_num(tested.pval, nan=1) + 1e-300) * (1 + np.abs(tested.change))
+    rows = np.flatnonzero(highest_nearby(places, evidence * is_boundary, SLACK))
+    return rows, share[rows]
 
 
 def _read_bands(samples: Samples, frame: LoadedMap, width: int, size: int) -> Floats32:

@@ -1,27 +1,32 @@
 """Which bins move between the A and B compartments from one group of maps to another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from scipy import sparse
 
 from sc_topo._genome import bins as _bins
-from sc_topo._genome.bins import Region
-from sc_topo._genome.comparison import comparison_table, run_tests
-from sc_topo._genome.compartment_regions import call_region
+from sc_topo._genome.comparison import FDR, Tested, comparison_table, place_table, run_tests
 from sc_topo._genome.maps import LoadedMap
 from sc_topo._genome.regions import View
 from sc_topo._genome.samples import Groups, Samples
+from sc_topo._genome.sides import region_table
 from sc_topo._genome.streams import Reading, require_far_contacts
 from sc_topo._genome.tracks import Track, track_on_bins
 from sc_topo._logging import listing, log
 from sc_topo.core.changes.difference import adjusted
 from sc_topo.core.changes.sides import Layout, add_margins, add_sides, fit_regions, measure_sides
 from sc_topo.core.compartments.caller import MIN_BINS
-from sc_topo.core.parallel import thread_map, worker_count
-from sc_topo.core.types import Bools, Floats, Floats32, Ints
+from sc_topo.core.parallel import worker_count
+from sc_topo.core.types import Floats, Floats32, Ints
+from sc_topo.hic._compartments import compartments
+
+#: At most this share of the bins is dropped as partners.
+MAX_DROPPED = 0.25
 
 
 def compare_compartments(
@@ -86,45 +91,68 @@ def compare_compartments(
     ['stem', 'neuron']
     """
     samples = Samples(groups, Reading.of(resolution, regions, format, columns))
-    return samples.analyse(partial(_compare, samples, track, worker_count(n_jobs)))
+    worker_count(n_jobs)
+    return samples.analyse(partial(_compare, samples, track, n_jobs))
 
 
-def _compare(samples: Samples, track: Track | None, workers: int, frame: LoadedMap) -> pd.DataFrame:
+def _compare(
+    samples: Samples, track: Track | None, n_jobs: int | None, frame: LoadedMap
+) -> pd.DataFrame:
     bins = frame.table()
-    guide = None if track is None else track_on_bins(bins, track)
     found = [each for each in _bins.regions(bins) if each.stop - each.first >= MIN_BINS]
-    layout = Layout.of([region.rows for region in found], bins.n_obs)
+    if not found:
+        raise ValueError(f"Compartments need a region of {MIN_BINS} bins. Give smaller bins.")
+    regions = [region.rows for region in found]
+    layout = Layout.of(regions, bins.n_obs)
+    loci, locus = _merged(frame, layout)
+    if track is not None:
+        loci.obs["track"] = track_on_bins(loci, track)
 
     contacts, pooled = _survey(samples, frame, layout)
-    common, factors = fit_regions(contacts, [region.rows for region in found], samples.usable)
-    call = partial(_call, layout, pooled, common.coverage > 0, guide, frame.bins.widths)
-    side, oriented = np.zeros(bins.n_obs, np.int64), np.zeros(bins.n_obs, bool)
-    for region, (score, named) in zip(found, thread_map(call, found, workers), strict=True):
-        side[region.rows], oriented[region.rows] = score < 0, named
-    del contacts, pooled, call
+    common, factors = fit_regions(contacts, regions, samples.usable)
+    loci.obsp["contacts"] = layout.matrix(pooled, regions)
+    del contacts, pooled
+    loci.obs["weight"] = np.where(np.bincount(locus, common.coverage), 1, np.nan)
+    guide = None if track is None else "track"
+    compartments(loci, track=guide, view_df=region_table(bins, found), n_jobs=n_jobs)
+    lean = np.nan_to_num(loci.obs["compartment_score"].to_numpy(np.float64)[locus]).clip(-1, 1)
+    oriented = loci.obs["compartment"].isin(["A", "B"]).to_numpy()[locus]
+    del loci
 
-    sums = np.zeros((len(factors), 2, bins.n_obs))
-    streams = samples.each(frame, samples.reading, "Measuring")
-    for (_, chunks), factor, total in zip(streams, factors, sums, strict=True):
-        for chunk in chunks:
-            add_sides(*chunk, layout, factor, side, total)
-    measured = [measure_sides(sums, factors, common, side, region.rows) for region in found]
-    tested = run_tests(samples, [np.arange(each.first, each.stop) for each in found], measured)
+    def test_against(lean: Floats) -> Tested:
+        sums = np.zeros((len(factors), 2, bins.n_obs))
+        streams = samples.each(frame, samples.reading, "Measuring")
+        for (_, chunks), factor, total in zip(streams, factors, sums, strict=True):
+            for chunk in chunks:
+                add_sides(*chunk, layout, factor, lean, total)
+        measured = [measure_sides(sums, factors, common, lean, rows) for rows in regions]
+        return run_tests(samples, [np.arange(rows.start, rows.stop) for rows in regions], measured)
 
-    used = np.isin(np.arange(bins.n_obs), tested.places) & ~oriented
-    if unnamed := [region.name for region in found if used[region.rows].any()]:
+    # A bin that changes side would seem to move all that it touches, so it is no partner to them.
+    tested = test_against(lean)
+    size = np.abs(tested.change)
+    moved = (adjusted(tested.pval) < FDR) & (size > np.quantile(size, 1 - MAX_DROPPED))
+    if moved.any():
+        lean[tested.places[moved]] = 0
+        tested = test_against(lean)
+
+    places, pval_adj = tested.places, adjusted(tested.pval)
+    if len(unnamed := bins.obs["chrom"].iloc[places[~oriented[places]]].unique()):
         remedy = "Give a track" if track is None else "The track does not tell them apart"
         log.warning(f"A positive value may mean either A or B in {listing(unnamed, 5)}. {remedy}.")
-    where, pval_adj = frame.bins[tested.places], adjusted(tested.pval, len(tested.places))
-    return comparison_table(
-        "compartments",
-        samples,
-        tested,
-        slice(None),
-        where,
-        pval_adj,
-        oriented=oriented[tested.places],
-    )
+    where = place_table(bins, places, places).assign(oriented=oriented[places])
+    return comparison_table("compartments", samples, tested, slice(None), where, pval_adj)
+
+
+def _merged(frame: LoadedMap, layout: Layout) -> tuple[AnnData, Ints]:
+    """Return the pooled map's table, still empty, and each bin's row in it."""
+    inside = np.flatnonzero(layout.stop)
+    opens = np.diff(layout.row_start[inside], prepend=-1) != 0
+    loci = replace(frame.bins[inside[opens]], end=frame.bins.end[inside[np.roll(opens, -1)]])
+    locus = np.zeros(len(frame.bins), np.int64)
+    locus[inside] = opens.cumsum() - 1
+    empty, facts = sparse.csr_matrix((len(loci),) * 2), {"placed": frame.facts["placed"]}
+    return frame._replace(bins=loci, contacts=empty, facts=facts).table(), locus
 
 
 def _survey(samples: Samples, frame: LoadedMap, layout: Layout) -> tuple[Floats, Floats32]:
@@ -139,26 +167,3 @@ def _survey(samples: Samples, frame: LoadedMap, layout: Layout) -> tuple[Floats,
         for chunk in chunks:
             add_margins(*chunk, layout, sums, pooled)
     return contacts, pooled
-
-
-def _call(
-    layout: Layout,
-    pooled: Floats32,
-    usable: Bools,
-    guide: Floats | None,
-    widths: Ints,
-    region: Region,
-) -> tuple[Floats, bool]:
-    """Return the pooled map's score for each bin of a region, and whether positive is A."""
-    locus, upper = layout.square(pooled, region.rows)
-
-    def total(values: Floats | Bools | Ints) -> Floats:
-        return np.bincount(locus, np.nan_to_num(values[region.rows]))
-
-    if guide is not None:
-        known = total(~np.isnan(guide))
-        guide = total(guide) / np.where(known > 0, known, np.nan)
-    matrix = sparse.csr_matrix(upper + np.triu(upper, 1).T, dtype=np.float64)
-    whole = region._replace(first=0, stop=len(upper))
-    call = call_region(matrix, whole, total(usable) > 0, guide, total(widths).astype(np.int64))
-    return call.score[locus], call.oriented

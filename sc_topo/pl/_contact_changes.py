@@ -110,7 +110,7 @@ def contact_changes(
     image, colours = image.clip(min=low), colours.with_extremes(bad="0.88")
     drawn = ax.pcolorfast(edges, edges, image, cmap=colours, norm=LogNorm(low, high))
     ax.set(xlim=edges[[0, -1]], ylim=edges[[-1, 0]], box_aspect=1)
-    ax.axline((0, 0), (1, 1), transform=ax.transAxes, color="black", linewidth=0.6, zorder=0.9)
+    ax.axline((0, 1), (1, 0), transform=ax.transAxes, color="black", linewidth=0.6, zorder=0.9)
     box = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85}
     corners = (0.02, "left", "bottom"), (0.98, "right", "top")
     for name, (at, across, up) in zip(samples.groups, corners, strict=True):
@@ -201,7 +201,7 @@ def _mark(ax: Axes, tested: pd.DataFrame, marked: pd.DataFrame) -> Axes:
         panel.vlines(middles, 0, rows["local_change"], color=colour)
         if marker:
             size = 90 if len(marked) <= 40 else 30
-            ax.scatter(middles, middles, size, colour, marker=marker, edgecolors="black", lw=0.8)
+            ax.scatter(middles, middles, size, colour, marker=marker, edgecolors="black", lw=0.5)
     panel.axhline(0, color="0.35", linewidth=0.6)
     panel.set_ylabel("local\nchange", rotation=0, ha="right", va="center", fontsize="small")
     panel.tick_params(axis="y", labelsize="x-small")

@@ -4,7 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from hic_studies import SIZE, insulated, study, write_cells
+from hic_studies import SIDE, SIZE, TRACK, insulated, study, write_cells
 
 import sc_topo as st
 
@@ -43,6 +43,18 @@ def test_compare_writes_the_table_and_bed_files(run, maps):
     assert [row[3] for row in fields("back.bed")] == ["lost", "gained"]
     assert run(f"compare {maps}/sheet.csv --fdr 1e-300 -o none.bed")[0] == 0
     assert fields("none.bed") == []
+
+
+def test_compartments_are_named_only_with_a_track(run):
+    side = np.where(np.arange(len(SIDE)) == 32, -SIDE, SIDE)
+    for group, tables in study(side=side).items():
+        for k, table in enumerate(tables):
+            st.hic.write_cool(table, f"{group}{k}.cool")
+    Path("sheet.csv").write_text(SHEET)
+    TRACK.to_csv("gc.bedGraph", sep="\t", header=False, index=False)
+    for options, name in (("", "changed"), ("--track gc.bedGraph", "towards_B")):
+        assert run(f"compare sheet.csv --what compartments {options} -o ab.bed")[0] == 0
+        assert fields("ab.bed")[0][1:4] == [str(32 * SIZE), str(33 * SIZE), name]
 
 
 @pytest.mark.parametrize(
@@ -99,9 +111,8 @@ def test_a_whole_single_cell_study(run):
         pixels[k]["count"].sum() for k in own
     )
 
-    assert run("compare pools/samples.tsv --what compartments -o ab.csv -o ab.bed")[0] == 0
+    assert run("compare pools/samples.tsv --what compartments -o ab.csv")[0] == 0
     assert pd.read_csv("ab.csv").columns[-1] == "l2/3:1"
-    assert {row[3] for row in fields("ab.bed")} == {"changed"}
 
 
 def test_cell_compartments_takes_a_file_for_each_cell(run):

@@ -83,25 +83,14 @@ def windows(positions: Ints, window: int, walls: Ints, slack: int = 0) -> tuple[
     return np.maximum(positions - window, before), np.minimum(positions + window, after)
 
 
-def find_boundaries(strength: Floats, variance: Floats, changes: Ints) -> Ints:
-    """Return the positions where the strength of either group (a row each) has a clear peak.
-
-    A new boundary on the flank of a stronger one makes no peak, so the peaks of `changes` count
-    too, if a group insulates there.
-    """
-    strength = np.nan_to_num(strength)
+def clear_peaks(positions: Ints, strength: Floats, variance: Floats) -> Bools:
+    """Return at which positions the strength has a peak that noise does not explain."""
     is_clear = (strength > MIN_STRENGTH) & (strength > MIN_Z * np.sqrt(variance))
-    peaks = np.where(is_clear & _is_peak(strength, SLACK), strength, 0).max(axis=0)
-    peaks[changes[strength[:, changes].max(axis=0) > 0]] = np.inf
-    return np.flatnonzero((peaks > 0) & _is_peak(peaks, SLACK))
+    return is_clear & highest_nearby(positions, strength, SLACK)
 
 
-def strongest_nearby(positions: Ints, evidence: Floats, window: int) -> Ints:
-    """Return the positions that have more evidence than any other within the window."""
-    along = np.zeros(positions.max(initial=0) + 1)
-    along[positions] = evidence
-    return np.flatnonzero((along > 0) & _is_peak(along, window))
-
-
-def _is_peak(values: Floats, radius: int) -> Bools:
-    return np.asarray(values == maximum_filter1d(values, 2 * radius + 1))
+def highest_nearby(positions: Ints, values: Floats, radius: int) -> Bools:
+    """Return which positions have a positive value that no other within the radius exceeds."""
+    along = np.zeros(positions.max() + 1)
+    along[positions] = values
+    return np.asarray((values > 0) & (values == maximum_filter1d(along, 2 * radius + 1)[positions]))

@@ -87,22 +87,27 @@ def fit_noise(values: Values, region: Ints, is_second: Bools, *, is_counted: boo
     freedom = np.count_nonzero(weight, axis=0) - 2.0
     replicated = (freedom > 0) & (squares > 0)
     if replicated.sum() < MIN_PLACES:
-        scale, freedom = np.full(len(mean), 1 if is_counted else np.nan), np.full(len(mean), np.inf)
-    else:
-        squares, freedom = np.where(replicated, squares, 0), np.where(replicated, freedom, 0)
-        prior, prior_freedom = _prior(squares, freedom, np.log(variances.sum(axis=0)))
-        freedom += prior_freedom
-        scale = np.maximum((prior_freedom * prior + squares) / freedom, is_counted)
+        scale = np.full(len(mean), 1 if is_counted else np.nan)
+        noise = Noise(strength, offset, scale, np.full(len(mean), np.inf), spread)
+        return noise._replace(scatter=_fit_scatter(values, is_second, noise))
+
+    squares, freedom = np.where(replicated, squares, 0), np.where(replicated, freedom, 0)
+    prior, prior_freedom = _prior(squares, freedom, np.log(variances.sum(axis=0)))
+    freedom += prior_freedom
+    scale = np.maximum((prior_freedom * prior + squares) / freedom, is_counted)
     return Noise(strength, offset, scale, freedom, spread)
 
 
-def fit_scatter(values: Values, is_second: Bools, noise: Noise) -> Noise:
-    """Widen the scatter, at most to the overall change itself, until the median place is usual."""
+def _fit_scatter(values: Values, is_second: Bools, noise: Noise) -> float:
+    """Widen the scatter, at most to the overall change itself, until the median place is usual.
+
+    Without replicates, nothing else shows how much of it is particular to two libraries.
+    """
     change, variance, trend = _contrast(values, is_second, noise)
-    usual = special.stdtrit(np.median(noise.freedom), 0.75) ** 2
+    usual = special.ndtri(0.75) ** 2
     shares = np.linspace(SCATTER, 1, 16)
     fitting = (s for s in shares if np.median(change**2 / (variance + s**2 * trend)) <= usual)
-    return noise._replace(scatter=next(fitting, 1.0))
+    return float(next(fitting, 1))
 
 
 def local_change(values: Values, is_second: Bools, noise: Noise) -> tuple[Floats, Floats]:
@@ -125,11 +130,10 @@ def _contrast(values: Values, is_second: Bools, noise: Noise) -> tuple[Floats, F
     return change, variance, stronger**2 * (mean**2 + noise.spread)
 
 
-def adjusted(pvals: Floats, n_tests: int) -> Floats:
-    """Return Benjamini and Hochberg's adjustment of p values that were picked from `n_tests`."""
-    order = np.argsort(pvals)[: np.count_nonzero(~np.isnan(pvals))]
-    scaled = pvals[order] * n_tests / np.arange(1, len(order) + 1)
-    result = np.full(len(pvals), np.nan)
+def adjusted(pvals: Floats) -> Floats:
+    """Return Benjamini and Hochberg's adjustment. Unlike scipy's, it takes weighted p values."""
+    order, result = np.argsort(pvals), np.empty(len(pvals))
+    scaled = pvals[order] * len(pvals) / np.arange(1, len(pvals) + 1)
     result[order] = np.minimum.accumulate(scaled[::-1])[::-1].clip(max=1)
     return result
 

@@ -9,10 +9,12 @@ from math import ceil
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from sc_topo.core.changes.background import Expected, Measured, common_background, distance_steps
 from sc_topo.core.compartments.decay import band_product
 from sc_topo.core.jit import kernel
+from sc_topo.core.pixels import block_diagonal
 from sc_topo.core.types import Bools, Floats, Floats32, Ints
 
 #: Contacts are distant beyond this share of their region's length, and so outside most domains,
@@ -49,10 +51,14 @@ class Layout(NamedTuple):
             filled += side**2
         return cls(first, stop, step, locus, row_start, filled)
 
-    def square(self, pooled: Floats32, rows: slice) -> tuple[Ints, Floats32]:
-        """Return the locus of each bin of a region, and the upper triangle of its pooled map."""
-        start, side = self.row_start[rows.start], self.locus[rows.stop - 1] + 1
-        return self.locus[rows], pooled[start : start + side**2].reshape(side, side)
+    def matrix(self, pooled: Floats32, regions: Sequence[slice]) -> sparse.csr_matrix:
+        """Return the pooled map as one symmetric matrix over the loci of all regions."""
+        blocks = []
+        for rows in regions:
+            start, side = self.row_start[rows.start], self.locus[rows.stop - 1] + 1
+            upper = pooled[start : start + side**2].reshape(side, side)
+            blocks.append(sparse.csr_matrix(upper + np.triu(upper, 1).T))
+        return block_diagonal(blocks)
 
 
 def _steps(size: int) -> Ints:
@@ -99,28 +105,33 @@ def add_sides(
     values: Floats,
     layout: Layout,
     weights: Expected,
-    side: Ints,
+    lean: Floats,
     sums: Floats,
 ) -> None:
-    """Add each weighted contact to both of its bins, in the row of the other bin's side."""
+    """Add each weighted contact to both of its bins, in the row of the other bin's side.
+
+    `lean` runs from -1 in B to 1 in A. A partner counts as far as its side is clear.
+    """
     for k in range(len(rows)):
         i, j = rows[k], columns[k]
         if j < layout.stop[i]:
             decay = weights.decay[layout.first[i] + j - i]
             value = values[k] * weights.coverage[i] * weights.coverage[j] * decay
-            sums[side[j], i] += value
-            sums[side[i], j] += value
+            sums[int(lean[j] < 0), i] += value * abs(lean[j])
+            sums[int(lean[i] < 0), j] += value * abs(lean[i])
 
 
 def measure_sides(
-    sums: Floats, weights: Sequence[Expected], shared: Expected, side: Ints, rows: slice
+    sums: Floats, weights: Sequence[Expected], shared: Expected, lean: Floats, rows: slice
 ) -> Measured:
     """Set each sample's sums from `add_sides` against the background, in one region."""
-    shared, side, steps = shared.at(rows), side[rows], _steps(rows.stop - rows.start)
+    shared, steps = shared.at(rows), _steps(rows.stop - rows.start)
+    partners = np.maximum([lean[rows], -lean[rows]], 0)
 
-    def by_side(coverage: Floats, decay: Floats) -> Floats:
-        products = [band_product(decay[steps[:-1]], steps, coverage * (side == k)) for k in (0, 1)]
+    def by_side(coverage: Floats, decay: Floats, sides: Floats) -> Floats:
+        products = [band_product(decay[steps[:-1]], steps, coverage * side) for side in sides]
         return coverage * np.array(products)
 
-    variances = [by_side(*np.multiply(shared, each.at(rows))) for each in weights]
-    return Measured.of(sums[..., rows], by_side(*shared), np.array(variances))
+    squared = (np.multiply(shared, each.at(rows)) for each in weights)
+    variances = [by_side(coverage, decay, partners**2) for coverage, decay in squared]
+    return Measured.of(sums[..., rows], by_side(*shared, partners), np.array(variances))

@@ -24,9 +24,9 @@ def dense(expected):
 
 
 def literal(values, shared, weights, pixels):
-    """Return the effective observed and expected counts in a mask over the upper triangle."""
-    mean, weight = (dense(each)[ROW, COLUMN][pixels] for each in (shared, weights))
-    sums = weight @ values[pixels], mean.sum(), weight @ mean
+    """Return the effective observed and expected counts, given each pixel's share."""
+    mean, weight = dense(shared)[ROW, COLUMN] * pixels, dense(weights)[ROW, COLUMN] * pixels
+    sums = weight @ values, mean.sum(), weight @ mean
     return Measured.of(*map(np.array, sums))
 
 
@@ -54,21 +54,24 @@ def test_boundary_sums_match_a_loop_over_pixels(seed):
 
 
 def test_side_sums_match_a_loop_over_pixels():
-    samples, side, rows = list(maps(0)), np.arange(N) // 7 % 2, slice(0, N)
+    samples, lean, rows = list(maps(0)), np.sin(np.arange(N) / 2), slice(0, N)
     layout = sides.Layout.of([rows], N)
     contacts, pooled = np.zeros((2, layout.step.max() + 1, N)), np.zeros(N * N, np.float32)
     for values, own in zip(samples, contacts, strict=True):
         sides.add_margins(ROW, COLUMN, values, layout, own, pooled)
-    np.testing.assert_array_equal(layout.square(pooled, rows)[1][ROW, COLUMN], sum(samples))
+    np.testing.assert_array_equal(
+        layout.matrix(pooled, [rows]).toarray()[ROW, COLUMN], sum(samples)
+    )
     assert contacts[0].sum() == 2 * samples[0][COLUMN - ROW >= 3].sum()
 
     shared, weights = sides.fit_regions(contacts, [rows], np.ones(N, bool))
     sums = np.zeros((2, 2, N))
     for values, weight, own in zip(samples, weights, sums, strict=True):
-        sides.add_sides(ROW, COLUMN, values, layout, weight, side, own)
-    found = sides.measure_sides(sums, weights, shared, side, rows)
+        sides.add_sides(ROW, COLUMN, values, layout, weight, lean, own)
+    found = sides.measure_sides(sums, weights, shared, lean, rows)
     for s, part, k in np.ndindex(2, 2, N):
-        pixels = ((k == ROW) & (side[COLUMN] == part)) | ((k == COLUMN) & (side[ROW] == part))
+        partner = np.maximum(lean * (1, -1)[part], 0)
+        pixels = (k == ROW) * partner[COLUMN] + (k == COLUMN) * partner[ROW]
         expected = literal(samples[s], shared, weights[s], pixels)
         np.testing.assert_allclose([x[s, part, k] for x in found], expected, atol=1e-6)
 
@@ -80,10 +83,9 @@ def test_the_pooled_map_is_merged_to_fit(monkeypatch):
     assert layout.locus[[49, 55, 84]].tolist() == [16, 0, 9]
 
 
-def test_adjustment_matches_scipy_with_the_unpicked_tests_at_one():
+def test_adjustment_matches_scipy():
     pvals = np.random.default_rng(0).random(50) ** 4
-    expected = stats.false_discovery_control(np.append(pvals, np.ones(30)))[:50]
-    np.testing.assert_allclose(adjusted(np.append(pvals, np.nan), 80), [*expected, np.nan])
+    np.testing.assert_allclose(adjusted(pvals), stats.false_discovery_control(pvals))
 
 
 def p_values(values, is_second, is_counted=True):
