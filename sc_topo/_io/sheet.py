@@ -14,9 +14,10 @@ def read_sheet(path: Path) -> pd.DataFrame:
         lines = [line.rstrip("\n") for line in file if line.strip('\t,; "\n')]
         if not lines:
             raise ValueError("The file is empty.")
-        last = next((line for line in lines[::-1] if not line.startswith("#")), lines[-1])
-        separator = next((mark for mark in "\t;, " if mark in last.strip()), "\t")
-        rows, width = [split(line, separator) for line in lines], len(split(last, separator))
+        plain = [line for line in lines if not line.startswith("#")] or lines
+        usual = max(plain[-3:], key=len)
+        separator = next((mark for mark in "\t;, " if mark in usual.strip()), "\t")
+        rows, width = [split(line, separator) for line in lines], len(split(usual, separator))
         # A title or a remark has fewer fields than the rows, or fills only one.
         full = [len(row) >= width and sum(map(bool, row)) >= min(2, width) for row in rows]
         first = full.index(True) if any(full) else 0

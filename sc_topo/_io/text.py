@@ -102,8 +102,8 @@ class Table:
         marked = {f for row in self.sample for f in row if ("," in f or "." in f) and kind(f) > 0}
         # Among whole numbers such as 998, the mark in 1.002 and 1.010 may part thousands.
         mixed = {f for each in self.columns[:50] if marked & {*each} for f in each if kind(f) > 0}
-        digits = sorted(len(field) for field in mixed - marked)
-        if digits[-2:] == [3, 3] and all(re.fullmatch(_THOUSANDS, f) for f in mixed & marked):
+        digits = max(map(len, mixed - marked), default=0) if len(mixed) > 3 else 0
+        if digits == 3 and all(re.fullmatch(_THOUSANDS, f) for f in mixed & marked):
             raise ValueError(
                 f"{min(mixed & marked)!r} seems to have a thousands separator. Remove them all or, "
                 "if it is a decimal mark, write every number with one."
