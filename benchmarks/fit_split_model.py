@@ -38,7 +38,7 @@ CHANGES = [
     ("default_recipe.FINER_CUT", 0),
     ("louvain.SWEEPS", 1),
     ("clubs.FIRST_RESOLUTION", 0.05),
-    ("clubs.N_CLUBS", 40),
+    ("clubs.N_CLUBS", 50),
     ("split_model.RESOLUTIONS", np.geomspace(0.025, 10, 4)),
     ("split_model.SEPARATIONS", (1e-3, 1e6)),
     ("geometry.RIDGE", 1e6),

@@ -15,9 +15,11 @@ from sc_topo.core.types import Bools, Floats32, Ints, Ints32
 
 FIRST_RESOLUTION = 0.5  #: times the root of the number of cells
 FIRST_SWEEPS = 2  #: these take most of the time, and the cells move again at the end
-N_CLUBS = 200  #: parts are joined, at falling resolutions, until no more than this are left
-LOWEST_RESOLUTION = 3.0  #: at which parts are joined, however many there are
-MAX_CLUBS = 1500  #: the model looks at every pair of clubs
+N_CLUBS = 400
+#: Parts are joined at falling resolutions while there are more than so many, down to so low a
+#: resolution. Types that hardly touch thus keep a club each, unless they are very many.
+STOPS = ((N_CLUBS, 3.0), (1000, 0.1))
+MAX_CLUBS = 4000  #: the model looks at every pair of clubs
 
 
 def find_clubs(
@@ -27,12 +29,14 @@ def find_clubs(
     mass = masses(graph, FIRST_RESOLUTION * math.sqrt(len(order)))
     clubs = renumber(move(graph, mass, order, sweeps=FIRST_SWEEPS))
     coarse, resolution = collapse(graph, clubs, workers), N_CLUBS / 3
-    while len(coarse.volume) > N_CLUBS and resolution > LOWEST_RESOLUTION:
+    while any(len(coarse.volume) > most and resolution > lowest for most, lowest in STOPS):
         joined = louvain(coarse, masses(coarse, resolution))
         clubs, coarse, resolution = joined.take(clubs), collapse(coarse, joined), 0.7 * resolution
     sizes = np.bincount(clubs)
     stray = (sizes < min_size) & (np.diff(coarse.indptr) == 0)
-    stray[np.argsort(-sizes, kind="stable")[MAX_CLUBS:]] = True
+    # Equal sizes are drawn by lot, since cells often come type by type.
+    lots = np.random.default_rng(0).random(len(sizes))
+    stray[np.argsort(lots - sizes)[MAX_CLUBS:]] = True
     if stray.any():
         joined = _place_strays(clubs, stray, points)
         clubs, coarse = joined.take(clubs), collapse(coarse, joined)

@@ -13,7 +13,6 @@ from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.spatial.distance import squareform
 from scipy.special import expit
 
-from sc_topo.core.cells.contraction import split_gains
 from sc_topo.core.cells.dense import balanced_graph
 from sc_topo.core.cells.geometry import Geometry, distinct_cells
 from sc_topo.core.cells.graph import Graph, to_matrix
@@ -25,16 +24,16 @@ from sc_topo.core.types import Floats, Ints, Ints32
 
 Weights: TypeAlias = Mapping[str, float]
 
-#: Entropy says much the same as direction, so its weight is held at -0.3 and the others are fitted.
+#: Entropy says much the same as direction, so its weight is set, and only the others are fitted.
 WITH_EMBEDDING: Weights = {
-    "intercept": -3.6,
-    "together": 3.0,
-    "direction": 2.6,
-    "valley": 2.9,
-    "separation": -0.5,
-    "entropy": -0.3,
+    "intercept": -3.9,
+    "together": 3.5,
+    "direction": 3.0,
+    "valley": 3.2,
+    "separation": -0.3,
+    "entropy": -0.5,
 }
-GRAPH_ALONE: Weights = {"intercept": -3.4, "together": 15.3, "leakiness": -12.1, "entropy": -0.3}
+GRAPH_ALONE: Weights = {"intercept": -3.3, "together": 13.5, "leakiness": -9.5, "entropy": -0.5}
 SEPARATIONS = (1, 30)  #: in standard deviations, beyond which more or less of it says nothing
 RESOLUTIONS = np.geomspace(0.025, 10, 48)  #: of the runs that measure `together`
 
@@ -86,7 +85,9 @@ def describe_clubs(
 ) -> Clubs:
     """Measure how often each two clubs cluster together, and how alike their directions are."""
     runs = louvain_runs(coarse, RESOLUTIONS, rng)
-    together = (runs[:, :, None] == runs[:, None]).sum(axis=0, dtype=np.uint8)
+    together = np.zeros((len(sizes), len(sizes)), np.uint8)
+    for run in runs:
+        together += run[:, None] == run
     features = {"together": squareform(together, checks=False) / len(runs)}
     if geometry is None:
         weights = to_matrix(coarse).toarray() + np.diag(coarse.inner)
@@ -116,7 +117,7 @@ def describe_splits(clubs: Clubs, objective: Objective, weights: Weights, worker
     inner = node_sums(children, clubs.weights.diagonal(), 2 * across)
     volume = node_sums(children, clubs.weights.sum(axis=1))
     entropy = part_costs(objective, inner, volume, volume[-1])
-    gains = split_gains(children, entropy) / np.bincount(split_of_pair, pair_shares)
+    gains = _gains_within(objective, inner[children], across)
     of_splits, valleys = {"entropy": np.arcsinh(gains)}, None
     if clubs.geometry is not None:
         order, starts, stops = sort_cells(children, clubs.of_cell[clubs.cells])
@@ -128,3 +129,12 @@ def describe_splits(clubs: Clubs, objective: Objective, weights: Weights, worker
         of_splits["separation"] = np.log(valleys.separation.clip(*SEPARATIONS))
     features = clubs.features | {name: values[split_of_pair] for name, values in of_splits.items()}
     return Splits(children, split_of_pair, pair_shares, features, entropy, valleys)
+
+
+def _gains_within(objective: Objective, sides: Floats, across: Floats) -> Floats:
+    """Return by how much each split lowers the cost of its own node's graph, per pair parted."""
+    whole = sides.sum(axis=1) + 2 * across + 1e-300
+    inner, volume = sides / whole[:, None], (sides + across[:, None]) / whole[:, None]
+    apart = part_costs(objective, inner.ravel(), volume.ravel(), 1.0).reshape(-1, 2).sum(axis=1)
+    gains: Floats = part_costs(objective, np.ones(1), np.ones(1), 1.0) - apart
+    return gains / (2 * volume.prod(axis=1) + 1e-9)
