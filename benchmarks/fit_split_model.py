@@ -19,7 +19,7 @@ from sklearn.metrics import adjusted_rand_score
 from sc_topo.core.cells import default_recipe, split_model
 from sc_topo.core.cells.clubs import find_clubs
 from sc_topo.core.cells.geometry import Geometry
-from sc_topo.core.cells.graph import Graph, as_graph
+from sc_topo.core.cells.graph import Graph, as_graph, part_means
 from sc_topo.core.cells.louvain import lightest_first
 from sc_topo.core.cells.neighbors import own_graph
 from sc_topo.core.cells.tree import node_sums
@@ -27,8 +27,10 @@ from sc_topo.core.cells.tree import node_sums
 MODELS = {"with an embedding": split_model.WITH_EMBEDDING, "graph alone": split_model.GRAPH_ALONE}
 #: The trees that supply the examples are built with these, which owe nothing to any labels.
 NEUTRAL = {"intercept": 0, "together": 1, "direction": 1, "leakiness": 0}
-PAIRS = 2000  # of clubs, drawn from each set
+PAIRS = 1000  # of clubs, drawn from each set
 MIXTURES = 48
+#: One label of a set often hides real subtypes, so its parts count for less than the whole.
+LINEAGE_WEIGHT = 0.2
 #: Each constant, with a value that switches it off or moves it far.
 CHANGES = [
     ("default_recipe.LEAST_SUPPORT", 0.5),
@@ -42,7 +44,8 @@ CHANGES = [
     ("split_model.RESOLUTIONS", np.geomspace(0.025, 10, 4)),
     ("split_model.SEPARATIONS", (1e-3, 1e6)),
     ("geometry.RIDGE", 1e6),
-    ("geometry.SOFTENING", 0),
+    ("geometry.SHARED_SPREAD", 0),
+    ("geometry.SHARED_NOISE", 0),
     ("valleys.PSEUDOCOUNT", 1e-9),
     ("population.LEADING_AXES", 100),
     ("hierarchy.LEVEL_STEPS", (2, 4, 8, 16, 32)),
@@ -54,6 +57,7 @@ class Sample(NamedTuple):
     points: np.ndarray
     graph: Graph
     types: np.ndarray
+    weight: float = 1
 
 
 def mixture(seed):
@@ -69,16 +73,30 @@ def mixture(seed):
     return Sample(None, points, own_graph(points, 2), types)
 
 
+def lineages(whole, rng):
+    """One type of a set, and three similar types, as after a subset."""
+    sizes = np.bincount(whole.types)
+    centres = part_means(whole.points, whole.types.astype(np.int32))
+    for count, least in ((1, 150), (3, 50)):
+        if sizes.max() >= least and len(sizes) > count:
+            middle = centres[rng.choice(np.flatnonzero(sizes >= least))]
+            chosen = np.argsort(np.linalg.norm(centres - middle, axis=1))[:count]
+            cells = rng.permutation(np.flatnonzero(np.isin(whole.types, chosen)))[:2500]
+            points = whole.points[cells]
+            graph = own_graph(points, 2)
+            yield Sample(whole.study, points, graph, whole.types[cells], LINEAGE_WEIGHT)
+
+
 def samples_of(sets):
-    """Each set on scanpy's graph and on ours, and the simulations. Leaves scanpy's in each set."""
-    samples = [mixture(seed) for seed in range(MIXTURES)]
+    """Each set on scanpy's graph, which is left in it; and all the samples to fit on."""
+    rng, wholes, others = np.random.default_rng(0), [], [*map(mixture, range(MIXTURES))]
     for adata in sets.values():
         sc.pp.neighbors(adata, use_rep="X_pca", transformer="sklearn")
         points = np.ascontiguousarray(adata.obsm["X_pca"], np.float32)
-        types = pd.factorize(adata.obs["label"])[0]
-        for graph in (as_graph(adata.obsp["connectivities"]), own_graph(points, 2)):
-            samples.append(Sample(adata.uns["study"], points, graph, types))
-    return samples
+        graph, types = as_graph(adata.obsp["connectivities"]), pd.factorize(adata.obs["label"])[0]
+        wholes.append(whole := Sample(adata.uns["study"], points, graph, types))
+        others += [whole._replace(graph=own_graph(points, 2)), *lineages(whole, rng)]
+    return wholes, wholes + others
 
 
 def examples(sample, model):
@@ -98,7 +116,7 @@ def examples(sample, model):
     table = {
         **splits.features,
         "same": squareform(mix @ mix.T, checks=False),
-        "weight": chances.sum() / interest / one_type,
+        "weight": sample.weight * chances.sum() / interest / one_type,
     }
     return pd.DataFrame(table).iloc[drawn].assign(study=sample.study, intercept=1.0)
 
@@ -143,8 +161,8 @@ def score(samples, model, weights):
 
 
 if __name__ == "__main__":
-    samples, scores = samples_of(labelled_cells(__doc__)), {}
-    real = [sample for sample in samples if sample.study and sample.points.shape[1] > 2]
+    (wholes, samples), scores = samples_of(labelled_cells(__doc__)), {}
+    real = [sample for sample in wholes if sample.points.shape[1] > 2]
     for name, model in reversed(MODELS.items()):
         table = pd.concat(examples(sample, model) for sample in samples)
         print(f"{name}:", {key: round(value, 1) for key, value in fit(table, model).items()})

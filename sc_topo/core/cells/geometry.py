@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sc_topo.core.cells.graph import Graph
+from sc_topo.core.cells.graph import Graph, part_means
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 SAMPLE = 2048  #: cells
+MEDIAN_SAMPLE = 255
 EDGE_SAMPLE = 4096
 CLUB_SAMPLE = 64  #: cells that give a club's centre
 FAR = 4  #: in median distances from the middle; cells beyond that do not set the scale
@@ -16,7 +17,9 @@ SIGMA_SQUARED = 1.2  #: of the dense graph, in units of the variance that is not
 LEAST_SIGNAL = 0.05  #: as a share of the variance
 MAX_AXES = 100  #: whose noise is measured
 RIDGE = 0.1  #: of the mean noise, added along every axis
-SOFTENING = 0.3  #: of the clubs' mean squared distance from the middle
+#: The part that all directions share: this much of the clubs' mean squared distance from the
+#: origin, and this much of a cell's noise.
+SHARED_SPREAD, SHARED_NOISE = 0.3, 0.1
 
 
 def fingerprints(matrix: Any) -> Floats:
@@ -36,8 +39,8 @@ def distinct_cells(keys: Ints, groups: Ints32 | int = 0) -> Ints:
 
 
 def near_the_middle(points: Floats32) -> tuple[Bools, float]:
-    """Mark the points that are not far from the rest, and return the distance that is far."""
-    radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    """Mark which of some shuffled points are not far from the rest, and return what is far."""
+    radii = np.linalg.norm(points - np.median(points[:MEDIAN_SAMPLE], axis=0), axis=1)
     reach = FAR * float(np.median(radii))
     return radii <= reach, reach
 
@@ -86,31 +89,37 @@ class Geometry(NamedTuple):
         cells = cells[np.arange(len(cells)) - starts[clubs[cells]] < CLUB_SAMPLE]
         far = self.is_far(cells)
         cells = cells[~far | (np.bincount(clubs[cells], ~far) == 0)[clubs[cells]]]
-        sizes = np.bincount(clubs[cells])
-        sums = np.add.reduceat(self.points[cells], np.cumsum(sizes) - sizes, dtype=float)
-        centres: Floats = sums / sizes[:, None] - self.origin
+        centres: Floats = part_means(self.points[cells], clubs[cells]) - self.origin
         return centres
 
     def directions(self, centres: Floats) -> tuple[Floats, float]:
         """Return the cosine between each two centres, and the number of dimensions of the noise.
 
-        Each axis is measured in units of its noise. A centre near the origin has no clear
-        direction, so all are given a common part, which makes such centres alike.
+        Each axis is measured in units of its noise. A centre that is near the origin, or lost in
+        the noise, has no clear direction. All share a part, which makes such centres alike.
         """
-        steps = self.steps
+        steps, near = self.steps, np.linalg.norm(centres, axis=1) <= self.reach
         if centres.shape[1] > MAX_AXES:
-            axes = np.linalg.svd(centres, full_matrices=False)[2][:MAX_AXES].T
+            axes = _leading_axes(centres, MAX_AXES)
             centres, steps = centres @ axes, steps @ axes.astype(np.float32)
-        steps = steps / (np.linalg.norm(steps, axis=1, keepdims=True) + np.float32(1e-30))
-        noise, axes = np.linalg.eigh((steps.T @ steps).astype(float))
+        # Every step counts alike, however long it is.
+        units = steps / (np.linalg.norm(steps, axis=1, keepdims=True) + np.float32(1e-30))
+        noise, axes = np.linalg.eigh((units.T @ units).astype(float))
         noise = noise.clip(0) + 1e-9
-        scaled = centres @ (axes / np.sqrt(noise + RIDGE * noise.mean()))
-        products = scaled @ scaled.T
-        squares = products.diagonal()
-        near = np.linalg.norm(centres, axis=1) <= self.reach
-        products = products + SOFTENING * squares[near].sum() / max(near.sum(), 1) + 1e-100
+        whitening = axes / np.sqrt(noise + RIDGE * noise.mean())
+        scaled = centres @ whitening
+        shared = SHARED_SPREAD * (scaled[near] ** 2).sum() / max(near.sum(), 1)
+        if len(steps):
+            shared += SHARED_NOISE * np.median(((steps @ whitening) ** 2).sum(axis=1)) / 2
+        products = scaled @ scaled.T + shared + 1e-100
         lengths = np.sqrt(products.diagonal())
         return products / np.outer(lengths, lengths), noise.sum() ** 2 / (noise @ noise)
+
+
+def _leading_axes(rows: Floats, count: int) -> Floats:
+    """Return, as columns, the directions along which some wide rows reach farthest."""
+    leading = np.linalg.eigh(rows @ rows.T)[1][:, -count:]
+    return np.linalg.qr(rows.T @ leading)[0]
 
 
 def _scramble(values: Floats) -> Ints:

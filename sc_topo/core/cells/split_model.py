@@ -26,14 +26,14 @@ Weights: TypeAlias = Mapping[str, float]
 
 #: Entropy says much the same as direction, so its weight is set, and only the others are fitted.
 WITH_EMBEDDING: Weights = {
-    "intercept": -3.9,
-    "together": 3.5,
-    "direction": 3.0,
-    "valley": 3.2,
-    "separation": -0.3,
+    "intercept": -3.5,
+    "together": 3.4,
+    "direction": 2.7,
+    "valley": 2.9,
+    "separation": -0.4,
     "entropy": -0.5,
 }
-GRAPH_ALONE: Weights = {"intercept": -3.3, "together": 13.5, "leakiness": -9.5, "entropy": -0.5}
+GRAPH_ALONE: Weights = {"intercept": -3.1, "together": 13.6, "leakiness": -9.6, "entropy": -0.5}
 SEPARATIONS = (1, 30)  #: in standard deviations, beyond which more or less of it says nothing
 RESOLUTIONS = np.geomspace(0.025, 10, 48)  #: of the runs that measure `together`
 
