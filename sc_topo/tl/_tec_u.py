@@ -12,19 +12,15 @@ from sc_topo._cells.graph_choice import OUR_KEY, choose_graph
 from sc_topo._cells.graphs import check_sigma
 from sc_topo._cells.recipe import run_recipe
 from sc_topo._cells.result import write_result
-from sc_topo._cells.tree import CellTree, find_labels
+from sc_topo._cells.sketching import Outcome, run_on_sketch, sketch_size
+from sc_topo._cells.tree import CellTree, find_labels, obs_column
 from sc_topo._logging import log
-from sc_topo._slots import (
-    check_count,
-    check_key,
-    copy_of,
-    lookup,
-)
+from sc_topo._slots import check_count, check_key, copy_of, params
 from sc_topo.core.cells import default_recipe, paper_recipe
 from sc_topo.core.cells.confidence import cell_confidence
 from sc_topo.core.cells.graph import as_graph, part_means
 from sc_topo.core.objective import ObjectiveName, make_objective
-from sc_topo.core.parallel import worker_count
+from sc_topo.core.parallel import check_executor, worker_count
 from sc_topo.core.types import Bools
 
 
@@ -47,9 +43,11 @@ def tec_u(
     obsp: str | None = None,
     adjacency: Any = None,
     restrict_to: tuple[str, Sequence[str]] | None = None,
+    sketch: bool | int | None = None,
     key_added: str = "tec_u",
     random_state: int | None = 0,
     n_jobs: int | None = None,
+    executor: Any = None,
     copy: bool = False,
 ) -> AnnData | None:
     """Cluster the cells into a hierarchy, and choose the number of clusters.
@@ -77,7 +75,8 @@ def tec_u(
         The most clusters that auto mode may choose.
     min_size
         The fewest cells that a cluster may have, at any level of the tree. It is lowered if
-        `n_clusters` leaves no room for it. The paper's recipe has no such limit.
+        `n_clusters` leaves no room for it. In a sketch it applies to estimated sizes, and the
+        paper's recipe has no such limit.
     objective
         The cost that a split should lower: topology entropy, modularity or structural
         entropy. The paper calls these TEC-U, TEC-U(M) and TEC-U(SE).
@@ -100,12 +99,21 @@ def tec_u(
     restrict_to
         An `obs` column and some of its labels: only those cells are clustered, and the others keep
         their labels. As in scanpy, the default key then becomes `tec_u_R`.
+    sketch
+        For millions of cells: the tree is built on this many, chosen so that rare types are kept,
+        and all cells are then placed in it. No graph is stored, and the embedding is read in
+        blocks. `True` chooses the number, and `False` never sketches. By default, over 20,000 cells
+        are sketched if they have no graph and are on disk, in Dask or too many to hold.
+        :doc:`/methods/sketch` has the details.
     key_added
         The prefix of the slots.
     random_state
         The seed of the random runs that compare the clubs. The order of the cells does not matter.
     n_jobs
         Threads; `None` is every available core. The result does not depend on it.
+    executor
+        A `distributed.Client` or a :class:`concurrent.futures.Executor`, whose workers read and
+        place the blocks of a sketched run. The result does not depend on it.
     copy
         Return a copy and leave `adata` alone.
 
@@ -140,6 +148,7 @@ def tec_u(
     _check_recipe(recipe, multis)
     check_count("min_size", min_size)
     check_sigma(sigma)
+    check_executor(executor)
     check_count("random_state", random_state, 0, optional=True)
     make_objective(objective, alpha1, alpha2, default=paper_recipe.ALPHAS)
     key = "tec_u_R" if restrict_to is not None and key_added == "tec_u" else key_added
@@ -152,24 +161,6 @@ def tec_u(
         raise ValueError(f"Cannot make n_clusters={n_clusters or 1} clusters of {n_cells} cells.")
     workers = worker_count(n_jobs)
 
-    choice = choose_graph(
-        adata,
-        workers,
-        use_rep=use_rep,
-        n_pcs=n_pcs,
-        neighbors_key=neighbors_key,
-        obsp=obsp,
-        adjacency=adjacency,
-    )
-    matrix, embedding = choice.for_paper() if recipe == "paper" else choice.matrix, choice.embedding
-    log.info(f"Clustering {choice.name} {f'with {embedding.use_rep!r}' if embedding else 'alone'}.")
-    if sigma is not None and embedding is None:
-        raise ValueError(f"sigma needs an embedding, and {choice.name} has none. Pass use_rep.")
-    points = embedding.points if embedding else np.empty((adata.n_obs, 0), np.float32)
-    if outside is not None:
-        matrix, points = matrix[inside][:, inside], points[inside]
-    graph = as_graph(matrix, choice.name, workers)
-
     options = {
         "mode": mode,
         "n_clusters": n_clusters,
@@ -178,26 +169,29 @@ def tec_u(
         "objective": objective,
         "alpha1": alpha1,
         "alpha2": alpha2,
-        "sigma": sigma or choice.sigma,
+        "sigma": sigma,
         "recipe": recipe,
         "multis": multis,
-        "graph": choice.name,
-        "use_rep": embedding and embedding.use_rep,
-        "n_pcs": embedding and embedding.n_pcs,
+        "use_rep": use_rep,
+        "n_pcs": n_pcs,
         "restrict_to": restrict_to and restrict_to[0],
         "random_state": random_state,
     }
-    rng = np.random.default_rng(random_state)
-    hierarchy, clubs, answer, recorded = run_recipe(graph, points, options, rng, workers)
+    graphs = params(neighbors_key=neighbors_key, obsp=obsp, adjacency=adjacency)
+    needs_graph = "recipe='paper'" if recipe == "paper" else next(iter(graphs), None)
+    if size := sketch_size(adata, sketch, n_cells, use_rep, needs_graph):
+        outcome = run_on_sketch(adata, inside, options | {"sketch": size}, workers, executor)
+    else:
+        if executor is not None:
+            log.warning("Only a sketch is made on an executor. Pass sketch=True to use it.")
+        outcome = _run_on_graph(adata, inside, options, graphs, workers)
 
-    all_clubs, confidence = np.full(adata.n_obs, -1, np.int32), np.full(adata.n_obs, math.nan, "f4")
-    all_clubs[inside] = clubs
-    confidence[inside] = cell_confidence(
-        graph, points, clubs, hierarchy.clusters(answer)[0], workers
-    )
-    tree = CellTree(hierarchy, all_clubs, part_means(points, clubs), prefix, outside)
+    (hierarchy, clubs, answer, recorded), confidence, centres, slots = outcome
+    if outside is not None:
+        clubs, confidence = _for_all(clubs, inside, -1), _for_all(confidence, inside, math.nan)
+    tree = CellTree(hierarchy, clubs, centres, prefix, outside)
     adata = copy_of(adata) if copy else adata
-    write_result(adata, key, tree, answer, confidence, recorded, choice.slots)
+    write_result(adata, key, tree, answer, confidence, recorded, slots)
 
     if mode == "auto" and hierarchy.auto_clusters == 1:
         log.warning(
@@ -206,6 +200,43 @@ def tec_u(
         )
     log.info(f"Wrote {answer.sum() + 1} clusters to obs[{key!r}], of {hierarchy.n_clubs} clubs.")
     return adata if copy else None
+
+
+def _run_on_graph(
+    adata: AnnData, inside: Bools, options: dict[str, Any], graphs: dict[str, Any], workers: int
+) -> Outcome:
+    """Cluster the cells `inside` on the graph of all cells."""
+    choice = choose_graph(
+        adata, workers, use_rep=options["use_rep"], n_pcs=options["n_pcs"], **graphs
+    )
+    matrix = choice.for_paper() if options["recipe"] == "paper" else choice.matrix
+    embedding = choice.embedding
+    log.info(f"Clustering {choice.name} {f'with {embedding.use_rep!r}' if embedding else 'alone'}.")
+    if options["sigma"] is not None and embedding is None:
+        raise ValueError(f"sigma needs an embedding, and {choice.name} has none. Pass use_rep.")
+    points = embedding.points if embedding else np.empty((adata.n_obs, 0), np.float32)
+    if not inside.all():
+        matrix, points = matrix[inside][:, inside], points[inside]
+    graph = as_graph(matrix, choice.name, workers)
+
+    options = options | {
+        "sigma": options["sigma"] or choice.sigma,
+        "graph": choice.name,
+        "use_rep": embedding and embedding.use_rep,
+        "n_pcs": embedding and embedding.n_pcs,
+    }
+    rng = np.random.default_rng(options["random_state"])
+    run = run_recipe(graph, points, options, rng, workers)
+    cluster_of_club = run.hierarchy.clusters(run.answer)[0]
+    confidence = cell_confidence(graph, points, run.clubs, cluster_of_club, workers)
+    return Outcome(run, confidence, part_means(points, run.clubs), choice.slots)
+
+
+def _for_all(values: Any, inside: Bools, missing: float) -> Any:
+    """Spread the values of the cells `inside` over all cells."""
+    spread = np.full(len(inside), missing, values.dtype)
+    spread[inside] = values
+    return spread
 
 
 def _check_mode(
@@ -239,7 +270,7 @@ def _restriction(
         return np.ones(adata.n_obs, bool), "", None
     if isinstance(restrict_to, str) or len(restrict_to) != 2:
         raise ValueError("restrict_to must be a column and its labels, such as ('leiden', ['0']).")
-    column = lookup(adata, "obs", restrict_to[0]).astype("category")
+    column = obs_column(adata, restrict_to[0]).astype("category")
     chosen = find_labels(restrict_to[1], column.cat.categories, restrict_to[0])
     inside = np.isin(column.cat.codes, chosen)
     prefix = "-".join(map(str, column.cat.categories[chosen])) + ","

@@ -35,7 +35,7 @@ class Scan(Protocol):
 
 
 class Sketch(NamedTuple):
-    """Distinct cells, in an order that does not depend on the file's."""
+    """Some cells, in an order that does not depend on the file's."""
 
     rows: Ints
     points: Floats32
@@ -80,8 +80,8 @@ def default_size(n_cells: int) -> int:
 
 
 def draw_sketch(scan: Scan, n_cells: int, size: int, rng: np.random.Generator) -> Sketch:
-    """Return `size` distinct cells, or all that there are: most at random, and the rare ones."""
-    salt = rng.integers(2**64, dtype=np.uint64)
+    """Return up to `size` cells: most of them at random, and the rare ones."""
+    size, salt = min(size, n_cells), rng.integers(2**64, dtype=np.uint64)
     uniform = _uniform_sample(scan, n_cells, size, salt)
     strata = _fit_strata(uniform.points)
     uniform = uniform._replace(strata=strata.of(uniform.points))
@@ -100,7 +100,11 @@ def draw_sketch(scan: Scan, n_cells: int, size: int, rng: np.random.Generator) -
     weights = counts[drawn.strata] / np.bincount(drawn.strata)[drawn.strata]
     # A tiny sketch may miss strata, and rounding may put a cell into two.
     weights = np.maximum(weights, 1)
-    return Sketch(drawn.rows, drawn.points, weights * (n_cells / weights.sum()))
+    weights *= n_cells / weights.sum()
+    # If all distinct cells are too few, copies fill the sketch, so that each can form a club.
+    copies = np.maximum(weights * size // n_cells, 1).astype(int) if len(weights) < size else 1
+    fields = drawn.rows, drawn.points, weights / copies
+    return Sketch(*(np.repeat(field, copies, axis=0) for field in fields))
 
 
 def _uniform_sample(scan: Scan, n_cells: int, size: int, salt: np.uint64) -> _Drawn:
