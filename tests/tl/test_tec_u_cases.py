@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scanpy as sc
 from cells import embedded, types
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score as ari
@@ -87,10 +88,10 @@ def test_a_cut_spends_no_cluster_on_stray_cells():
 
 
 def test_the_objectives_options_move_the_number_of_clusters_as_documented():
-    points = continuum()
+    points = sc.datasets.pbmc68k_reduced().obsm["X_pca"]
     usual = labels(points).nunique()
     assert labels(points, alpha1=1).nunique() < usual < labels(points, alpha1=4).nunique()
-    assert labels(points, sigma=100).nunique() < labels(points, sigma=5).nunique()
+    assert labels(points, sigma=100).nunique() < labels(points, sigma=4).nunique()
     low, high = (labels(points, objective="modularity", alpha1=x).nunique() for x in (0.1, 10))
     assert low < high
     assert not labels(points, alpha2=0.5).equals(labels(points))

@@ -124,10 +124,11 @@ def _contract(
         return support, cut
     cells = clubs.cells[inside[clubs.of_cell[clubs.cells]]]
     cells = cells[distinct_cells(clubs.geometry.keys[cells])[: population.SAMPLE]]
-    if not population.is_one_population(clubs.geometry.points[cells], rng):
-        return support, cut
-    support = np.where(within, SUPPORT_WITHOUT_STRUCTURE * support, support)
-    return support, cut & ~within
+    if population.is_one_population(clubs.geometry.points[cells], rng):
+        return np.where(within, SUPPORT_WITHOUT_STRUCTURE * support, support), cut & ~within
+    if not cut.any():  # there are types, so any split that is better than average is a gain
+        cut = best_cut(children, shares * (support - np.average(support, weights=shares)))
+    return support, cut
 
 
 def _settle(
