@@ -59,6 +59,9 @@ def cluster(
     max_clusters: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="At most this many.")
     ] = None,
+    min_size: Annotated[
+        int, typer.Option(min=1, metavar="N", help="The fewest cells that a cluster may have.")
+    ] = 5,
     markers: Annotated[Path | None, _table_option("each split's marker genes")] = None,
     nodes: Annotated[Path | None, _table_option("the nodes, with their abundance")] = None,
     sample_key: Annotated[str | None, _column_option("The column that names the samples.")] = None,
@@ -167,6 +170,7 @@ def cluster(
                 **plan.options,
                 n_clusters=n_clusters,
                 max_clusters=max_clusters,
+                min_size=min_size,
                 objective=objective.value,
                 key_added=key_added,
                 random_state=seed,

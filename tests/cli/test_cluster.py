@@ -4,11 +4,14 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+from cells import assert_same
 from commands import COUNTS, RNG, TYPES, assert_one_line_and_no_file
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import sc_topo as st
+from sc_topo._io import cells_on_disk
+from sc_topo.cli import _cluster, _cluster_outputs, _counts
 
 
 def test_cluster_keeps_the_counts_and_every_cell(run):
@@ -30,11 +33,11 @@ def test_cluster_uses_an_existing_pca_and_replaces_the_input_if_asked(run):
         COUNTS, obsm={"X_pca": RNG.normal(20 * (np.arange(120) % 2), size=(2, 120)).T}
     )
     adata.write_h5ad("cells.h5ad")
-    status, err = run("cluster cells.h5ad -o cells.h5ad --overwrite-input")
+    status, err = run("cluster cells.h5ad -o cells.h5ad --overwrite-input --min-size 20")
     assert status == 0
     assert "preprocessing" not in err
-    st.tl.tec_u(adata)
-    assert ad.read_h5ad("cells.h5ad").obs["tec_u"].tolist() == adata.obs["tec_u"].tolist()
+    st.tl.tec_u(adata, min_size=20)
+    assert_same(ad.read_h5ad("cells.h5ad").obs, adata.obs)
 
 
 @pytest.mark.parametrize("kind", ["counts", "scores"])
@@ -116,3 +119,64 @@ def test_every_output_of_one_run_agrees_with_the_api(run, study, tmp_path):
         assert out.obs["tec_u"].isin(labels.split()).sum() == int(n_cells)
     st.tl.project(query := study[::9].copy(), out)
     assert np.mean(query.obs["tec_u"].to_numpy() == out.obs["tec_u"][::9].to_numpy()) > 0.9
+
+
+@pytest.fixture
+def every_file_is_large(monkeypatch):
+    """Keep even small files on disk, in small blocks, and fail if a sparse X is read whole."""
+    monkeypatch.setattr(_cluster, "LARGE", 0)
+    monkeypatch.setattr(_counts, "N_RUNS", 3)
+    monkeypatch.setattr(_cluster_outputs, "ROWS", 400)
+    monkeypatch.setattr(cells_on_disk, "COPIED_VALUES", 10_000)
+
+    def unread(root):
+        adata = as_stored(root)
+        adata.X.to_memory = lambda: pytest.fail("X was read whole")
+        return adata
+
+    as_stored = cells_on_disk._unread
+    monkeypatch.setattr(cells_on_disk, "_unread", unread)
+
+
+@pytest.mark.usefixtures("every_file_is_large")
+@pytest.mark.parametrize(
+    ("name", "holds"), [("in.h5ad", "counts"), ("in.zarr", "logarithms"), ("in.zarr", "a PCA")]
+)
+def test_a_large_file_is_clustered_from_disk_and_copied_whole(run, study, name, holds):
+    adata, empty = study.copy(), np.arange(study.n_obs) == 250
+    if holds == "a PCA":
+        adata.obsm["X_pca"] = RNG.normal(12 * np.eye(3)[adata.obs["label"].cat.codes])
+        empty[:] = False
+    else:
+        adata.X = sparse.csr_matrix(adata.X.multiply(~empty[:, None]))
+        adata.X = adata.X.log1p() if holds == "logarithms" else adata.X
+    (adata.write_zarr if name == "in.zarr" else adata.write_h5ad)(name)
+    status, err = run(f"cluster {name} -k 3 -o out.h5ad -o out.csv.gz -o out.html")
+    assert (status, "on a sketch" in err) == (0, True)
+
+    out = ad.read_h5ad("out.h5ad")
+    assert out.obs["tec_u"].isna().tolist() == empty.tolist()
+    assert adjusted_rand_score(adata.obs["label"][~empty], out.obs["tec_u"][~empty]) > 0.95
+    labels = pd.read_csv("out.csv.gz", dtype=str).set_index("cell")["tec_u"]
+    assert labels.dropna().to_dict() == out.obs["tec_u"].dropna().to_dict()
+    assert_same(out.X, adata.X)
+    assert_same(out.raw.X, adata.raw.X)
+    assert list(out.raw.var_names) == list(adata.var_names)
+    assert_same(out.obs[list(adata.obs)], adata.obs)
+    for slot in ("obsm", "obsp", "layers", "uns"):
+        for key in getattr(adata, slot):
+            assert_same(getattr(out, slot)[key], getattr(adata, slot)[key])
+
+
+@pytest.mark.usefixtures("every_file_is_large")
+def test_a_large_file_keeps_its_graph_unless_a_sketch_is_asked_for(run, study):
+    adata = study.copy()
+    adata.obsm["X_pca"] = RNG.normal(12 * np.eye(3)[adata.obs["label"].cat.codes])
+    # The graph joins each half of the cells, whatever their type, as an integration might.
+    halves = np.arange(adata.n_obs) % 2
+    links = (halves[:, None] == halves) & (RNG.random((adata.n_obs,) * 2) < 0.03)
+    adata.obsp["connectivities"] = sparse.csr_matrix(links, dtype="f4")
+    adata.write_h5ad("in.h5ad")
+    for option, truth in (("-k 2", halves), ("-k 3 --sketch 300", adata.obs["label"])):
+        assert run(f"cluster in.h5ad -o in.h5ad --overwrite-input {option}")[0] == 0
+        assert adjusted_rand_score(truth, ad.read_h5ad("in.h5ad").obs["tec_u"]) == 1
