@@ -1,6 +1,7 @@
 """Passing over a matrix of cells a block at a time: in memory, on disk, or in Dask."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -79,7 +80,8 @@ def _is_dask(matrix: Any) -> bool:
 
 def _default_client(matrix: Any) -> Any:
     """Return the client that Dask itself would use for this matrix, whose chunks it may hold."""
-    if not _is_dask(matrix):
+    # Asking Dask would import `distributed`, which takes as long as reading a million cells.
+    if not _is_dask(matrix) or "distributed" not in sys.modules:
         return None
     from dask.base import get_scheduler
 
