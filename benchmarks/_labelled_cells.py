@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import anndata as ad
 import numpy as np
 import pandas as pd
 import scanpy as sc
@@ -25,7 +26,7 @@ def labelled_cells(description):
     sc.settings.verbosity = 0
     sets = {}
     for row in pd.read_csv(folder / "MANIFEST.tsv", sep="\t").itertuples():
-        sets[row.name] = sc.read_h5ad(folder / f"{row.name}.h5ad")
+        sets[row.name] = ad.read_h5ad(folder / f"{row.name}.h5ad")
         sets[row.name].uns["study"] = row.study_group
     return sets
 

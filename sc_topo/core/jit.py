@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 from sc_topo._logging import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+REORDER = {"reassoc", "contract", "nsz"}
 
 
 def _compile(function: Function, **options: Any) -> Function:
@@ -35,12 +36,20 @@ def lean_kernel(function: Function) -> Function:
     Without numba's runtime, no call counts references to its arrays, which saves a fifth of the
     time in loops over vertices.
     """
-    return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, _nrt=False, fastmath=REORDER)
+
+
+def inner_kernel(function: Function) -> Function:
+    """Like `lean_kernel`, for code that only other kernels call.
+
+    Python cannot call it, which saves compiling that way in.
+    """
+    return _compile(function, _nrt=False, fastmath=REORDER, no_cpython_wrapper=True)
 
 
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but free to reorder sums so that they vectorise."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile(function, fastmath=REORDER)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

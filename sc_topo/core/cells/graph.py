@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sc_topo.core.jit import lean_kernel
+from sc_topo.core.jit import inner_kernel, lean_kernel
 from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
@@ -232,10 +232,10 @@ def collapse(graph: Graph, labels: Ints32, workers: int = 1) -> Graph:
     return Graph(np.cumsum(degrees), indices, weights, inner, np.bincount(labels, graph.volume))
 
 
-@lean_kernel
+@inner_kernel
 def add_links(
-    graph: Graph, vertex: int, labels: Ints32, links: Floats, linked: Ints32, count: int
-) -> int:
+    graph: Graph, vertex: Any, labels: Ints32, links: Floats, linked: Ints32, count: Any
+) -> Any:
     """Add a vertex's edge weights to `links` by label, and list the new labels in `linked`.
 
     Returns the new length of that list, which was `count`. The caller resets `links` to 0.
@@ -266,9 +266,9 @@ def _collapse(
     links, linked = scratch
     used = 0
     for part in range(first, stop):
-        count = 0
+        count = np.int64(0)
         for member in range(starts[part], starts[part + 1]):
-            count = add_links(graph, members[member], labels, links, linked, count)
+            count = add_links(graph, np.int64(members[member]), labels, links, linked, count)
         inner[part] += links[part]
         for position in range(count):
             other = linked[position]

@@ -100,7 +100,7 @@ def _sweep(
         if not waiting[vertex]:
             continue
         waiting[vertex] = False
-        count = add_links(graph, vertex, labels, links, linked, 0)
+        count = add_links(graph, vertex, labels, links, linked, np.int64(0))
         best = home = np.uint32(labels[vertex])
         own = mass[vertex]
         totals[home] -= own

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import xlogy
 
-from sc_topo.core.jit import lean_kernel
+from sc_topo.core.jit import inner_kernel, lean_kernel
 from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
@@ -57,7 +57,7 @@ def find_valleys(
     def count(splits: Ints) -> None:
         dims, most = points.shape[1], (sizes[splits].max(axis=1) // strides[splits]).max() + 4
         scratch = (
-            np.empty((2 * FIT_CELLS, dims), np.float32),
+            np.zeros((2 * FIT_CELLS, dims), np.float32),
             np.zeros((6, dims), np.float32),
             np.empty((2, most)),
             np.empty(2, np.int64),
@@ -85,15 +85,15 @@ def _deepest(counts: Floats) -> tuple[Floats, Floats]:
     return ratio.min(axis=1), np.sqrt(deviance.max(axis=1).clip(0))
 
 
-@lean_kernel
+@inner_kernel
 def _dot(one: Floats32, row: Row, other: Floats32, other_row: Row) -> float:
     total = np.float32(0)
     for axis in range(one.shape[1]):
         total += one[row, axis] * other[other_row, axis]
-    return total  # type: ignore[return-value]
+    return float(np.float64(total))
 
 
-@lean_kernel
+@inner_kernel
 def _mix(target: Floats32, row: Row, keep: float, source: Floats32, at: Row, add: float) -> None:
     """Set `target[row]` to `keep * target[row] + add * source[at]`."""
     for axis in range(target.shape[1]):
@@ -117,10 +117,8 @@ def _fit_axis(sample: Floats32, rows: Row, vectors: Floats32) -> None:
     for row in range(rows):
         variance += _dot(sample, row, sample, row) / (rows * dims)
     for axis in range(dims):
-        vectors[RESIDUAL, axis] = vectors[DIRECTION, axis] = (
-            vectors[HIGH, axis] - vectors[LOW, axis]
-        )
-        vectors[AXIS, axis] = 0
+        step = vectors[HIGH, axis] - vectors[LOW, axis]
+        vectors[RESIDUAL, axis], vectors[DIRECTION, axis], vectors[AXIS, axis] = step, step, 0
     error = initial = _dot(vectors, RESIDUAL, vectors, RESIDUAL)
     ridge = variance * (0.1 + dims / rows) + 1e-6 * initial
     for _ in range(SOLVER_STEPS):
@@ -176,9 +174,8 @@ def _count(
                 start, half = starts[split, side] + fold, (sizes[split, side] + 1 - fold) // 2
                 taken = min(half, FIT_CELLS)
                 for i in range(taken):
-                    cell = cells[start + 2 * (i * half // taken)]
-                    for axis in range(points.shape[1]):
-                        sample[rows + i, axis] = points[cell, axis]
+                    cell = np.int64(cells[start + 2 * (i * half // taken)])
+                    _mix(sample, rows + i, 0.0, points, cell, 1.0)
                     _mix(vectors, side, 1.0 * (i > 0), sample, rows + i, 1 / taken)
                 for i in range(taken):
                     _mix(sample, rows + i, 1.0, vectors, side, -1.0)
@@ -190,7 +187,9 @@ def _count(
             for side in (larger, 1 - larger):
                 first, stop = placed[side], starts[split, side] + sizes[split, side]
                 for at in range(starts[split, side] + 1 - fold, stop, 2 * strides[split]):
-                    positions[side, placed[side]] = _dot(points, cells[at], vectors, AXIS) / length
+                    positions[side, placed[side]] = (
+                        _dot(points, np.int64(cells[at]), vectors, AXIS) / length
+                    )
                     placed[side] += 1
                 if side == larger:
                     origin = _median(positions[side], first, placed[side])
