@@ -144,7 +144,7 @@ def folds(data):
         changed = chromosome.table(sparse.csr_matrix(matrix))
         found = detected(changed)
         score = changed.obs["compartment_score"].to_numpy()
-        rows.append((name, abs(correlation(score, reference[order])), found))
+        rows.append((name, abs(correlation(score, reference[order])), "yes" if found else "no"))
     print_table(["GM12878 chr20", "r with the unchanged E1", "Detected"], rows, ".2f")
 
     def named(table, track):
@@ -157,7 +157,7 @@ def folds(data):
         table = st.hic.thin(bins, depth * bins.n_obs)
         shuffled = sum(named(table, rng.permutation(gc)) for _ in range(50))
         shifted = sum(named(table, np.roll(gc, shift)) for shift in range(60, 560, 10))
-        rows.append((depth, bool(named(table, gc)), shuffled, shifted))
+        rows.append((depth, "yes" if named(table, gc) else "no", shuffled, shifted))
     print_table(["Contacts a bin", "Named by GC", "By 50 shuffles", "By 50 shifts"], rows)
 
 

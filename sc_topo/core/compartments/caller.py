@@ -30,7 +30,7 @@ MIN_EVIDENCE = 2.0
 MIN_LENGTH = 200_000
 #: A map with this many contacts for each unit of length shows its compartments without a track.
 WELL_COVERED = 100
-#: Two scores describe the same pattern above the first correlation, and others below the second.
+#: Two scores are one pattern if they correlate above the first, and two if below the second.
 SAME_PATTERN, OTHER_PATTERN = 0.8, 0.5
 
 #: The unit of length in a mammal, in base pairs. The lengths below are in units, or in bins if
@@ -96,7 +96,7 @@ def call_compartments(
         length = min(length, max(1.0, GUIDED_SMOOTHING * unit_length / bin_size))
     call = _strongest_pattern(upper, residual, chain, length, well_covered)
     if well_covered or not alternates(call.score[unmasked]):
-        call = _look_beneath(call, upper, residual, length, well_covered)
+        call = _look_beneath(call, upper, residual, length)
     call = call._replace(score=call.score * np.sign(call.score[np.abs(call.score).argmax()]))
     if guide.any():
         call = _with_track(call, guide, residual, length if is_guided else None)
@@ -140,36 +140,30 @@ def _strongest_pattern(
     return Call(score, detected, *figures, converged=converged)
 
 
-def _look_beneath(
-    call: Call, upper: Triangle, residual: Residual, length: float, well_covered: bool
-) -> Call:
+def _look_beneath(call: Call, upper: Triangle, residual: Residual, length: float) -> Call:
     """Replace the strongest pattern if it is of arms or the like, and hides compartments."""
     unmasked, coverage = residual.background.unmasked, residual.background.coverage
     found = pattern_beneath(residual, length)
-    score = standardise(found.score, unmasked)
-    detected = found.coherence > MIN_COHERENCE and alternates(score[unmasked])
-    is_plaid = alternates(call.score[unmasked])
+    score, strongest = standardise(found.score, unmasked), call.score[unmasked]
     likeness = abs(correlation(score, call.score, unmasked))
-    if is_plaid and likeness >= SAME_PATTERN and not (detected and is_local(call.score[unmasked])):
-        return call._replace(detected=call.detected or detected)
-    if not (detected or (well_covered and not is_plaid)):
-        # On a well-covered map, compartments would have shown in the local differences too.
+    if found.coherence <= MIN_COHERENCE or not alternates(score[unmasked]):
+        # Compartments would have left at least a trace in the local differences.
         return call._replace(detected=call.detected and likeness >= OTHER_PATTERN)
+    if likeness >= SAME_PATTERN and alternates(strongest) and not is_local(strongest):
+        return call._replace(detected=True)
     sides = np.sign(score)
     two_domains = 2 * unmasked.sum() / (1 + np.count_nonzero(np.diff(sides[unmasked])))
     contrast, far_contrast = (
         checkerboard(upper, coverage, sides, far).far_contrast for far in (0, two_domains)
     )
-    return Call(score, detected, call.evidence, contrast, far_contrast)
+    return Call(score, True, call.evidence, contrast, far_contrast)
 
 
 def _with_track(call: Call, guide: Floats, residual: Residual, length: float | None) -> Call:
     """Turn the score towards a track and, given the `length` to smooth over, mix the track in."""
     unmasked = residual.background.unmasked
-    agreement, oriented = (
-        correlation(call.score, guide, unmasked),
-        agree(call.score, guide, unmasked),
-    )
+    agreement = correlation(call.score, guide, unmasked)
+    oriented = agree(call.score, guide, unmasked)
     if length is None:
         score, weight = call.score if agreement >= 0 else -call.score, 0.0
     else:
