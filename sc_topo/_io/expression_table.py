@@ -75,7 +75,8 @@ def read_expression_table(
         adata = AnnData(adata.X.T.tocsr(), adata.var, adata.obs)
     given = annotations and [name for name in annotations if name not in titles]
     if (described := adata.var_names.isin(_annotations(adata.var_names.tolist(), given))).any():
-        obs = pd.concat([adata.obs, adata[:, described].to_df()], axis=1)
+        keys = [name.replace("/", "_") for name in adata.var_names[described]]
+        obs = adata.obs.assign(**dict(zip(keys, adata.X[:, described].T.toarray(), strict=True)))
         adata = AnnData(adata.X[:, ~described], obs, adata.var[~described])
     _check_numbers(adata, is_settled=annotations is not None)
     if (adata.X.data.astype(np.float32) == adata.X.data).all():

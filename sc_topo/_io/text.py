@@ -101,9 +101,11 @@ class Table:
         """The decimal mark. A number such as 1,234 alone does not show that it is a comma."""
         marked = {f for row in self.sample for f in row if ("," in f or "." in f) and kind(f) > 0}
         # Among whole numbers such as 998, the mark in 1.002 and 1.010 may part thousands.
-        mixed = {f for each in self.columns[:50] if marked & {*each} for f in each if kind(f) > 0}
+        alike = [each for each in self.columns[:50] if self.width > 9 or marked & {*each}]
+        mixed = {field for each in alike for field in each if kind(field) > 0}
         digits = max(map(len, mixed - marked), default=0) if len(mixed) > 3 else 0
-        if digits == 3 and all(re.fullmatch(_THOUSANDS, f) for f in mixed & marked):
+        grouped = [re.fullmatch(_THOUSANDS, field) for field in mixed & marked]
+        if digits == 3 and grouped and all(grouped):
             raise ValueError(
                 f"{min(mixed & marked)!r} seems to have a thousands separator. Remove them all or, "
                 "if it is a decimal mark, write every number with one."

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from sc_topo._io.expression import read_cells
 from sc_topo._io.names import files_read_with
+from sc_topo.cli._common import write_h5ad
 
 
 def test_10x(tmp_path):
@@ -82,7 +83,8 @@ def test_tables_without_telling_names(tmp_path):
 
 def read_table(tmp_path, table, cells=None, **options):
     table.to_csv(tmp_path / "table.csv")
-    return read_cells(tmp_path / "table.csv", cells, **options)
+    write_h5ad(read_cells(tmp_path / "table.csv", cells, **options), tmp_path / "table.h5ad")
+    return ad.read_h5ad(tmp_path / "table.h5ad")
 
 
 def assert_counts(adata, expected=COUNTS):
@@ -171,7 +173,8 @@ def test_loom(tmp_path):
         file["row_attrs/Gene"] = np.array(COUNTS.columns, "S")
         file["col_attrs/CellID"] = np.array(COUNTS.index, object)
         file["col_attrs/Age"], file["col_attrs/TSNE"] = np.arange(120), np.zeros((120, 2))
-    adata = read_cells(tmp_path / "a.loom", None)
+    write_h5ad(read_cells(tmp_path / "a.loom", None), tmp_path / "a.h5ad")
+    adata = ad.read_h5ad(tmp_path / "a.h5ad")
     assert_counts(adata)
     assert adata.obs["Age"].tolist() == list(range(120))
 
