@@ -3,7 +3,6 @@
 python benchmarks/reproduce_cells.py DATA_FOLDER
 """
 
-import numpy as np
 import pandas as pd
 import scanpy as sc
 from _labelled_cells import labelled_cells, print_frame
@@ -12,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import sc_topo as st
 
 REPEATS = 10
+PAPERS_SETS = ("biase", "trapnell", "xin", "yan", "p3cl")
 AUTO = [
     *("tec_u", "tec_u_modularity", "tec_u_structural", "tec_u_paper", "leiden", "louvain"),
     *("infomap", "walktrap", "label_propagation", "affinity_propagation"),
@@ -85,14 +85,12 @@ if __name__ == "__main__":
     columns = {name: mean_over_seeds(ablation, draw, 5) for name, draw in simulations.items()}
     print_frame(pd.DataFrame(columns).rename_axis("Paper's recipe"))
 
-    real = {
-        "PCA": pd.DataFrame({name: all_methods(a, "X_pca") for name, a in sets.items()}),
-        "UMAP": pd.DataFrame({n: all_methods(with_umap(a), "X_umap") for n, a in sets.items()}),
+    sets = {name: sets[name] for name in PAPERS_SETS}
+    columns = {
+        f"{name}, PCA": all_methods(adata, "X_pca")
+        for name, adata in sets.items()
+        if name != "p3cl"
     }
-    columns = {f"All, from {rep}": table.mean(axis=1) for rep, table in real.items()}
-    columns["Sets run"] = real["PCA"].count(axis=1)
-    columns |= {name: real["UMAP"][name] for name in ("biase", "xin", "yan") if name in sets}
+    columns |= {f"{name}, UMAP": all_methods(with_umap(a), "X_umap") for name, a in sets.items()}
     print_frame(pd.DataFrame(columns).rename_axis("Method"))
-    if "p3cl" in sets:
-        found = real["UMAP"]["p3cl"][["tec_u", "tec_u_predefined", "tec_u_paper, predefined"]]
-        print("p3cl:", dict(np.round(found, 4)))
+    print("p3cl:", columns["p3cl, UMAP"].filter(like="tec_u").round(4).to_dict())

@@ -26,7 +26,7 @@ Weights: TypeAlias = Mapping[str, float]
 
 #: Entropy says much the same as direction, so its weight is set, and only the others are fitted.
 WITH_EMBEDDING: Weights = {
-    "intercept": -3.5,
+    "intercept": -3.4,
     "together": 3.4,
     "direction": 2.7,
     "valley": 2.9,
