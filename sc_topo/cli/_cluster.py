@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+import sc_topo as st
 from sc_topo._io.names import kind_of
 from sc_topo.cli._common import (
     Jobs,
@@ -140,7 +141,6 @@ def cluster(
         from sc_topo.cli._cluster_outputs import write_output
         from sc_topo.cli._cluster_plan import plan_clustering
         from sc_topo.cli._usable_cells import cluster_usable
-        from sc_topo.tl import abundance, split_markers
 
         tell = partial(say, quiet=quiet)
         with open_cells(input, 0 if sketch else LARGE) as on_disk:
@@ -177,12 +177,14 @@ def cluster(
                 n_jobs=jobs,
             )
             if sample_key:
-                abundance(adata, sample_key, condition_key, conditions=conditions, key=key_added)
+                st.tl.abundance(
+                    adata, sample_key, condition_key, conditions=conditions, key=key_added
+                )
             if condition_key:
                 baseline, other = adata.uns[f"{key_added}_abundance"]["params"]["conditions"]
                 tell(f"A positive change means more in {other!r} than in {baseline!r}.")
             if markers:
-                split_markers(adata, key=key_added, random_state=seed)
+                st.tl.split_markers(adata, key=key_added, random_state=seed)
             for content, scratch in zip(files.values(), scratches, strict=True):
                 write_output(adata, key_added, content, scratch, title=input.name)
     count, written = adata.obs[key_added].nunique(), ", ".join(map(str, files))

@@ -8,11 +8,8 @@ from anndata import AnnData
 import sc_topo as st
 from sc_topo._cells.clusters import load_clusters
 from sc_topo._cells.node_results import read_node_result
-from sc_topo._io.names import compression_of, kind_of
-from sc_topo._logging import progress
+from sc_topo._io.write_table import write_table
 from sc_topo.cli._common import write_h5ad
-
-ROWS = 250_000  # written at a time
 
 
 def write_output(adata: AnnData, key: str, content: str, path: Path, title: str) -> None:
@@ -25,13 +22,7 @@ def write_output(adata: AnnData, key: str, content: str, path: Path, title: str)
         path.write_text(st.get.newick(adata, key=key) + "\n", "utf-8")
     else:
         table = {"labels": _labels, "nodes": _nodes, "markers": _markers}[content](adata, key)
-        form = {
-            "sep": "," if kind_of(path) == ".csv" else "\t",
-            "compression": compression_of(path),
-        }
-        starts = range(0, len(table) or 1, ROWS)
-        for start in progress(starts, total=len(starts), label=f"writing {content}", unit="block"):
-            table.iloc[start : start + ROWS].to_csv(path, header=not start, mode="a", **form)
+        write_table(table, path)
 
 
 def _labels(adata: AnnData, key: str) -> pd.DataFrame:

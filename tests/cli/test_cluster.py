@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import sc_topo as st
 from sc_topo._io import cells_on_disk
-from sc_topo.cli import _cluster, _cluster_outputs, _counts
+from sc_topo.cli import _cluster, _counts
 
 
 def test_cluster_keeps_the_counts_and_every_cell(run):
@@ -126,7 +126,6 @@ def every_file_is_large(monkeypatch):
     """Keep even small files on disk, in small blocks, and fail if a sparse X is read whole."""
     monkeypatch.setattr(_cluster, "LARGE", 0)
     monkeypatch.setattr(_counts, "N_RUNS", 3)
-    monkeypatch.setattr(_cluster_outputs, "ROWS", 400)
     monkeypatch.setattr(cells_on_disk, "COPIED_VALUES", 10_000)
 
     def unread(root):
