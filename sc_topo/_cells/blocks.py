@@ -49,7 +49,9 @@ class Blocks(NamedTuple):
         blocks = _unread_blocks(self.matrix, self.inside, is_sent=executor is not None)
         task = partial(_read_and_work, self.to_points, work)
         if executor is None:
-            results = thread_map(task, blocks, self.workers)
+            # Spare threads keep the cores busy while others wait for the disk.
+            spare = 0 if self.workers == 1 or is_in_memory(self.matrix) else 2
+            results = thread_map(task, blocks, self.workers + spare)
         else:
             results = spread(task, blocks, executor, None, is_brief=False)
         with one_blas_thread(), closing(results):

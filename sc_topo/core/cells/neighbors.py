@@ -24,7 +24,7 @@ SAMPLE = 256
 CELLS_PER_TASK = 4096
 # K-means cannot divide identical cells. A list this many times too long drops the needless ones.
 CROWDED = 8
-BLOCK = 2**17  # distances held at once
+BLOCK, SCORES = 2**17, 2**19  # distances to cells, and to centres, that are held at once
 # A candidate is one integer, which sorts by distance: the square's bits, then the cell's number.
 NOTHING = np.int64(np.float32(np.inf).view(np.int32)) << 32
 
@@ -112,7 +112,7 @@ class Scorer(NamedTuple):
 
     def blocks(self, points: Floats32) -> Iterator[Floats32]:
         """Yield the scores of a few points at a time, which then stay in the cache."""
-        step = max(128, BLOCK // max(self.factors.shape))
+        step = max(128, SCORES // max(self.factors.shape))
         shifted = np.ones((min(step, len(points)), len(self.factors)), np.float32)
         for start in range(0, len(points), step):
             rows = points[start : start + step]
