@@ -274,8 +274,8 @@ def _place_nodes(
         ticks = np.array([k for k in (2, 3, 5, 10, 20, 50, 200, 1000) if k <= most + 0.5])
         places = root + np.log(ticks / 2) / span * (plan.leaves - root)
         apart = np.diff(places, prepend=-np.inf) > 2 * plan.small
-        ax.set_xticks(places[apart], map(str, ticks[apart]), fontsize=plan.small)
-        ax.tick_params(axis="x", length=2, pad=1)
+        ax.set_xticks(places[apart], map(str, ticks[apart]))
+        ax.tick_params(axis="x", length=2, pad=1, labelsize=plan.small)
         ax.spines["bottom"].set(visible=True, position=("data", count - 0.3), linewidth=0.6)
         ax.spines["bottom"].set_bounds(root, plan.leaves)
         ax.set_xlabel("clusters after the split", fontsize=plan.small, loc="left", labelpad=1)

@@ -115,8 +115,10 @@ def refine(
     if nuisance is not None and nuisance.shape[1]:
         points = without(points, nuisance)
     options = {"n_clusters": n_clusters, "random_state": random_state, "n_jobs": n_jobs}
-    min_size = int(recorded.get("min_size", MIN_SIZE))
-    part = tec_u_aside(AnnData(obsm={"X_pca": points}), min_size=min_size, **options)
+    options["min_size"] = int(recorded.get("min_size", MIN_SIZE))
+    if len(cells) > recorded.get("sketch", np.inf):  # an atlas has no room for a lineage's graph
+        options["sketch"] = int(recorded["sketch"])
+    part = tec_u_aside(AnnData(obsm={"X_pca": points}), **options)
 
     parts = part.obs["tec_u"].cat.codes.to_numpy()
     labels = [f"{stem},{number}" for number in range(parts.max() + 1)] if parts.any() else [stem]

@@ -140,6 +140,14 @@ def test_a_large_lineage_of_counts_is_embedded_from_a_sample(adata, monkeypatch)
     assert ari(adata.obs["subtype"][inside], adata.obs["tec_u"][inside]) == 1
 
 
+def test_a_sketched_tree_refines_a_larger_lineage_on_a_sketch(adata):
+    st.tl.tec_u(adata, n_clusters=3, sketch=200)
+    inside = adata.obs["tec_u"] == "0"
+    assert inside.sum() > adata.uns["tec_u"]["params"]["sketch"]
+    st.tl.refine(adata, "0", n_clusters=2)
+    assert ari(adata.obs["subtype"][inside], adata.obs["tec_u"][inside]) == 1
+
+
 def test_a_cluster_without_subtypes_keeps_its_label(adata, capsys):
     before, adata.X = adata.obs["tec_u"], np.random.default_rng(0).normal(size=adata.shape)
     st.tl.refine(adata, "0")
