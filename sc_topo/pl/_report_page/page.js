@@ -141,30 +141,43 @@ function drawMap() {
   const canvas = byId("map"), { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
+  if (!canvas.width || !canvas.height) return;
 
   const framed = (byId("zoom").checked ? chosen : root).leaves;
-  const [across, up] = ["xs", "ys"].map((axis) => extent(framed.flatMap((leaf) => leaf[axis])));
+  const [across, up] = ["xs", "ys"].map((axis) => extent(coordinates(framed, axis)));
   const scale = 0.92 * Math.min(width / across.span, height / up.span);
   const lit = new Set(tipsOf(chosen));
   onMap = tipsOf(root).map((tip) => ({
     tip,
-    xs: tip.leaves.flatMap((leaf) => leaf.xs).map((x) => width / 2 + (x - across.middle) * scale),
-    ys: tip.leaves.flatMap((leaf) => leaf.ys).map((y) => height / 2 - (y - up.middle) * scale),
+    xs: coordinates(tip.leaves, "xs").map((x) => width / 2 + (x - across.middle) * scale),
+    ys: coordinates(tip.leaves, "ys").map((y) => height / 2 - (y - up.middle) * scale),
   }));
   // The chosen cells go on top, and among them the small groups.
   onMap.sort((a, b) => lit.has(a.tip) - lit.has(b.tip) || b.xs.length - a.xs.length);
-  const size = Math.min(4, Math.max(1.5, 200 / Math.sqrt(data.n_drawn)));
-  for (const { tip, xs, ys } of onMap) {
-    pen.fillStyle = lit.has(tip) ? tip.color : "#dde1e6";
-    xs.forEach((x, cell) => pen.fillRect(x - size / 2, ys[cell] - size / 2, size, size));
-  }
+  const pen = canvas.getContext("2d"), image = pen.createImageData(canvas.width, canvas.height);
+  for (const { tip, xs, ys } of onMap) paint(image, xs, ys, lit.has(tip) ? tip.color : "#dde1e6");
+  pen.putImageData(image, 0, 0);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  drawLabels(pen, onMap.filter(({ tip, xs }) => lit.has(tip) && xs.length));
+}
 
+// Setting pixels is several times faster than drawing a shape for each cell.
+function paint({ data: bytes, width, height }, xs, ys, color) {
+  const pixels = new Uint32Array(bytes.buffer), ratio = devicePixelRatio;
+  const [ink] = new Uint32Array(Uint8Array.from(`${color}ff`.match(/\w\w/g), (hex) => parseInt(hex, 16)).buffer);
+  const size = Math.round(ratio * Math.min(4, Math.max(1.5, 200 / Math.sqrt(data.n_drawn))));
+  for (let cell = 0; cell < xs.length; cell++) {
+    const left = Math.round(ratio * xs[cell] - size / 2), top = Math.round(ratio * ys[cell] - size / 2);
+    if (left < 0 || top < 0 || left + size > width || top + size > height) continue;
+    for (let y = top; y < top + size; y++) pixels.fill(ink, y * width + left, y * width + left + size);
+  }
+}
+
+function drawLabels(pen, groups) {
   Object.assign(pen, { font: "600 12px system-ui, sans-serif", textAlign: "center", lineJoin: "round" });
   Object.assign(pen, { fillStyle: "#1d2530", strokeStyle: "white", lineWidth: 3 });
   const labelled = [];
-  for (const { tip, xs, ys } of onMap.filter((each) => lit.has(each.tip) && each.xs.length)) {
+  for (const { tip, xs, ys } of groups) {
     const text = shorten(titleOf(tip), 24), half = pen.measureText(text).width / 2;
     const x = median(xs), y = median(ys) + 4;
     if (labelled.some((other) => Math.abs(other.x - x) < other.half + half && Math.abs(other.y - y) < 13)) continue;
@@ -174,6 +187,7 @@ function drawMap() {
   }
 }
 
+const coordinates = (leaves, axis) => [].concat(...leaves.map((leaf) => leaf[axis]));
 const median = (values) => Float32Array.from(values).sort()[values.length >> 1];
 
 function extent(values) {
