@@ -73,7 +73,7 @@ def compartments(
 
     `obs["compartment"]`
         `"A"` and `"B"` where the track and the contacts agree beyond chance. Otherwise `"1"` and
-        `"2"`, or NaN if the region shows no compartments.
+        `"2"`, or NaN if the region shows no compartments or its score mostly follows the track.
     `obs["compartment_score"]`
         Positive in `"A"` or `"1"`, with mean 0 and variance 1 in each region; NaN where masked.
     `uns["compartment"]["summary"]`
@@ -114,7 +114,9 @@ def compartments(
     columns = {name: [getattr(each, name) for each in calls] for name in Call._fields[1:]}
     summary = region_table(bins, found, **columns).astype({"detected": "boolean"})
     summary["oriented"] = _oriented(summary)
-    labelled = summary["detected"].fillna(True) | summary["oriented"]
+    # A score that mostly follows a track which the contacts do not bear out has no sides to show.
+    own_sides = summary["detected"].fillna(True) & (summary["track_weight"] <= 0.5)
+    labelled = own_sides | summary["oriented"]
     labels = side_labels(score, found, summary["oriented"], labelled)
     _report(summary, has_track=track is not None)
 

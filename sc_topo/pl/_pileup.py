@@ -123,7 +123,7 @@ def pileup(
         raise ValueError(f"There are no contacts around these {kind}.")
     with np.errstate(divide="ignore", invalid="ignore"):
         enrichment = np.log2(ratios / weights)
-    limit = vmax or max(np.percentile(abs(enrichment[np.isfinite(enrichment)]), 99), 0.1)
+    limit = vmax or max(float(np.percentile(abs(enrichment[np.isfinite(enrichment)]), 99)), 0.1)
 
     is_new, ax = ax is None, ax or new_axes(3, 3)
     half = 1 if kind == "domains" else side * size / 2

@@ -75,6 +75,7 @@ def test_only_a_track_that_the_contacts_bear_out_names_the_sides(depth, capsys):
             bins.obs["track"] = track
             assert not called(bins, track="track")["oriented"]
             assert not bins.obs["compartment"].isin(["A", "B"]).any()
+            assert bins.obs["compartment"].notna().any() == (depth == 300)
     assert "no more than by chance" in capsys.readouterr().err
     bins.obs["track"] = bins.obs["side"] + rng.normal(size=N)
     assert called(bins, track="track")["agreement"] > 0.5

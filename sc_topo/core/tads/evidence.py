@@ -50,11 +50,12 @@ class Contrast(NamedTuple):
         """The log2 of the contacts beside each position over those across it."""
         # Half a contact on both sides keeps a boundary that nothing crosses finite.
         half = self._where_tested(self.variance, 2 * (self.beside + self.across), np.nan)
-        return np.asarray(np.log2((self.beside + half) / (self.across + half)))
+        return np.log2((self.beside + half) / (self.across + half))
 
     def _where_tested(self, above: Floats, below: Floats, otherwise: float) -> Floats:
         ratio = np.full(len(above), otherwise)
-        return np.divide(above, below, out=ratio, where=self.beside > 0)
+        np.divide(above, below, out=ratio, where=self.beside > 0)
+        return ratio
 
 
 def supported_cuts(scores: list[Contrast], window: int, min_z: float) -> Bools:
