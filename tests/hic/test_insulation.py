@@ -28,7 +28,8 @@ def test_the_score_matches_a_dense_diamond(genome, width):
 def test_the_score_is_that_of_cooltools(genome, tmp_path):
     cooltools, cooler = pytest.importorskip("cooltools"), pytest.importorskip("cooler")
     st.hic.write_cool(genome, tmp_path / "map.cool")
-    theirs = cooltools.insulation(cooler.Cooler(str(tmp_path / "map.cool")), 250_000, None, 2)
+    stored = cooler.Cooler(str(tmp_path / "map.cool"))
+    theirs = cooltools.insulation(stored, [250_000], ignore_diags=2)
     st.hic.insulation(genome)
     assert genome.uns["insulation"]["params"]["window"] == 250_000
     np.testing.assert_allclose(
