@@ -1,6 +1,6 @@
 """Cells in an .h5ad or .zarr whose matrices stay on disk, and are only ever read in parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from anndata import AnnData
 from anndata.experimental import write_dispatched
 from anndata.io import read_elem, sparse_dataset
 
-from sc_topo._io.errors import naming
+from sc_topo._io.errors import expecting, naming
 from sc_topo._io.names import kind_of
 from sc_topo._logging import progress
 
@@ -19,21 +19,26 @@ COPIED_VALUES = 2**24  # at a time
 
 
 @contextmanager
-def open_cells(path: Path, least_cells: int) -> Iterator[AnnData | None]:
+def open_cells(
+    path: Path, least_cells: int, say: Callable[[str], object]
+) -> Iterator[AnnData | None]:
     """Yield the cells with their tables read and their matrices unread.
 
     Yield `None` if there are fewer than `least_cells`, or if the file is of another kind or from
     before anndata 0.8. The ordinary readers take such files, or say what is wrong with them.
     """
     with ExitStack() as stack:
-        with naming(path):
+        with naming(path), expecting("AnnData"):
             root: Any = None
             if kind_of(path) == ".h5ad" and h5py.is_hdf5(path):
                 root = stack.enter_context(h5py.File(path))
             elif kind_of(path) == ".zarr" and path.is_dir():
                 root = zarr.open(path, mode="r")
             is_current = root is not None and root.attrs.get("encoding-type") == "anndata"
-            adata = _unread(root) if is_current and _count_cells(root) >= least_cells else None
+            adata = None
+            if is_current and (n_cells := _count_cells(root)) >= least_cells:
+                say(f"Reading the annotations of {n_cells:,} cells. Their genes stay on disk.")
+                adata = _unread(root)
         yield adata
 
 

@@ -32,3 +32,16 @@ def naming(path: str | os.PathLike[str]) -> Iterator[None]:
         else:
             cause = f"The file is truncated or damaged ({error}). Copy or make it again."
         raise ValueError(f"{path}: {cause}") from None
+
+
+@contextmanager
+def expecting(kind: str) -> Iterator[None]:
+    """Say that a file is not of this kind, which anndata and scanpy report in many ways."""
+    try:
+        yield
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        if "No read method registered" in str(error):
+            raise ValueError("A newer anndata wrote this file. Upgrade anndata.") from None
+        raise ValueError(f"This is no {kind} file ({error}).") from None

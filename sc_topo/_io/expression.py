@@ -13,7 +13,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import io, sparse
 
-from sc_topo._io.errors import naming
+from sc_topo._io.errors import expecting, naming
 from sc_topo._io.expression_table import read_expression_table
 from sc_topo._io.names import kind_of, matrix_files
 from sc_topo._io.text import open_text
@@ -51,18 +51,12 @@ def read_cells(
 
 
 def _read_binary(path: Path, kind: str) -> AnnData:
-    try:
+    with expecting(_KINDS[kind]):
         if kind == ".h5":
             import scanpy as sc
 
             return sc.read_10x_h5(path, gex_only=False)
         return {".h5ad": ad.read_h5ad, ".zarr": ad.read_zarr, ".loom": _read_loom}[kind](path)
-    except (OSError, MemoryError):
-        raise
-    except Exception as error:  # these readers report a foreign file in many ways
-        if "No read method registered" in str(error):
-            raise ValueError("A newer anndata wrote this file. Upgrade anndata.") from None
-        raise ValueError(f"This is no {_KINDS[kind]} file ({error}).") from None
 
 
 def _read_matrix_market(matrix: Path, features: Path, barcodes: Path) -> AnnData:

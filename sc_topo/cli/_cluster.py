@@ -143,7 +143,7 @@ def cluster(
         from sc_topo.cli._usable_cells import cluster_usable
 
         tell = partial(say, quiet=quiet)
-        with open_cells(input, 0 if sketch else LARGE) as on_disk:
+        with open_cells(input, 0 if sketch else LARGE, tell) as on_disk:
             if (adata := on_disk) is None:
                 listed = None if annotations is None else list(filter(None, annotations.split(",")))
                 axis = cells and cells.value

@@ -1,6 +1,7 @@
 """`sc-topo cluster` gives what the Python API gives."""
 
 import anndata as ad
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -179,3 +180,12 @@ def test_a_large_file_keeps_its_graph_unless_a_sketch_is_asked_for(run, study):
     for option, truth in (("-k 2", halves), ("-k 3 --sketch 300", adata.obs["label"])):
         assert run(f"cluster in.h5ad -o in.h5ad --overwrite-input {option}")[0] == 0
         assert adjusted_rand_score(truth, ad.read_h5ad("in.h5ad").obs["tec_u"]) == 1
+
+
+@pytest.mark.usefixtures("every_file_is_large")
+def test_a_large_file_from_a_newer_anndata_says_so(run, study):
+    study.write_h5ad("in.h5ad")
+    with h5py.File("in.h5ad", "r+") as file:
+        file["obs/state"].attrs["encoding-version"] = "9.0.0"
+    status, err = run("cluster in.h5ad -o out.csv")
+    assert (status, "Upgrade anndata" in err) == (1, True)
