@@ -27,7 +27,7 @@ from scipy import stats
 
 import sc_topo as st
 
-FDR, SEEDS = 0.05, range(3)
+FDR, SEEDS = 0.05, range(2)
 SHARES = {"a": (0.2, 0.15, 0.25), "b": (0.05, 0.1, 0.15)}  # of the reads; none is used twice
 MAPS = {
     "boundaries": ["bulk/GM12878_chr20_25kb.cool", "genomes/fly_S2_chr2L_10kb.cool"],
@@ -47,7 +47,7 @@ def t_tests(kind, groups):
     for path in (path for paths in groups.values() for path in paths):
         clr = cooler.Cooler(str(path))
         if "weight" not in clr.bins():
-            cooler.balance_cooler(clr, cis_only=True, store=True, tol=1e-3, max_iters=50)
+            cooler.balance_cooler(clr, cis_only=True, store=True, tol=1e-3, max_iters=20)
         if kind == "boundaries":
             table = cooltools.insulation(clr, [10 * clr.binsize])
             scores.append(table[f"log2_insulation_score_{10 * clr.binsize}"])
@@ -114,7 +114,8 @@ def planted(data, folder):
     def rows():
         for kind, names in MAPS.items():
             for name in names:
-                bins = st.hic.read(data / "hic" / name, weight=None)
+                band = 2_500_000 if kind == "boundaries" else None
+                bins = st.hic.read(data / "hic" / name, weight=None, max_distance=band)
                 totals = np.sum([list(trial(kind, bins, seed)) for seed in SEEDS], axis=0)
                 figures = [(hit / n, f"{wrong} of {calls}") for hit, n, wrong, calls in totals]
                 yield [kind, Path(name).stem, totals[0, 1], *figures[0], *figures[1]]
@@ -170,9 +171,10 @@ def measure(name, paths):
     quiet()
     groups = {"a": paths[:3], "b": paths[3:]}
     if name == "cooltools.insulation":
+        unbalanced = {"clr_weight_name": None, "ignore_diags": 2}
         start = time.process_time()
         for path in paths:
-            cooltools.insulation(cooler.Cooler(str(path)), 250_000, clr_weight_name=None)
+            cooltools.insulation(cooler.Cooler(str(path)), [250_000], **unbalanced)
     else:
         options = {"n_jobs": 1} if name == "compare_compartments" else {}
         getattr(st.hic, name)(groups, regions="chr21", **options)  # loads the kernels

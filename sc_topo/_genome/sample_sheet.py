@@ -12,6 +12,7 @@ from sc_topo._io.sheet import read_sheet
 from sc_topo._logging import listing
 
 _PATH, _GROUP, _SAMPLE = ("path", "file"), ("group", "condition"), ("sample", "name")
+_CELL = "cell", "barcode"
 
 
 def read_groups(path: Path) -> dict[str, dict[str, str]]:
@@ -36,7 +37,7 @@ def read_groups(path: Path) -> dict[str, dict[str, str]]:
 
 
 def read_labels(path: Path, columns: Sequence[str]) -> list[pd.Series]:
-    """Return columns of an .h5ad file's `obs`, or of a table whose first column names the cells."""
+    """Return columns of an .h5ad file, or of a table keyed by `cell` or its first column."""
     if kind_of(path) == ".h5ad":
         import h5py
         from anndata.io import read_elem
@@ -45,16 +46,18 @@ def read_labels(path: Path, columns: Sequence[str]) -> list[pd.Series]:
             table = read_elem(file["obs"])
     else:
         table = read_sheet(path.expanduser())
-        table = table.set_index(table.columns[0]).replace(["", "NA"], None)
+        table = table.set_index([*_named(table, _CELL), *table][0]).replace(["", "NA"], None)
     with naming(path):
         return [_column(table, [name]) for name in columns]
 
 
 def _named(table: pd.DataFrame, names: Sequence[str]) -> list[str]:
-    """Return the columns that have one of these names, in any letter case if none has it as is."""
-    if names[0] in table and len(names) == 1:
-        return [names[0]]
-    return [each for each in table if str(each).lower() in map(str.lower, names)]
+    """Return the columns with the first of these names that any has, if need be in another case."""
+    for name in names:
+        alike = [each for each in table if str(each).lower() == name.lower()]
+        if found := [each for each in alike if each == name] or alike:
+            return found
+    return []
 
 
 def _column(table: pd.DataFrame, names: Sequence[str]) -> pd.Series:

@@ -1,5 +1,6 @@
 """`sc-topo compare`."""
 
+import unicodedata
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -112,7 +113,7 @@ def compare(
                 _write_bedgraph(table, scratch)
         for sign, scratch in zip(sides, scratches[len(outputs) :], strict=True):
             _write_bed(found[sign * found["local_change"] > 0], scratch)
-    first, second = samples
+    first, second = (f"{name} (n = {len(own)})" for name, own in samples.items())
     say(
         f"From {first} to {second}, {len(found):,} of {len(table):,} "
         f"{'boundaries' if what is Feature.boundaries else 'bins'} change at a false discovery "
@@ -128,10 +129,17 @@ def _two_groups(
     names = list(dict.fromkeys(chosen or listed))
     if len(names) != 2 or not set(names) <= set(listed):
         raise ValueError(
-            f"A comparison needs two groups, and the sheet has {listing(listed)}. "
+            f"A comparison needs two groups, and the sheet has {listing(listed) or 'none'}. "
             "Pick two of them, with --group for each."
         )
+    for other in listed.keys() - names:
+        if _loose(other) in map(_loose, names):
+            raise ValueError(f"The group {other} looks like a misspelling. Correct or rename it.")
     return {name: listed[name] for name in names}
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _write_bed(changes: "pd.DataFrame", path: Path) -> None:

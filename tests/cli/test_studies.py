@@ -29,7 +29,7 @@ def test_compare_writes_the_table_and_bed_files(run, maps):
     outputs = "-o all.tsv -o all.bed -o all.bedGraph --gained up.bed --lost down.bed"
     status, err = run(f"compare {maps}/sheet.csv {outputs}")
     assert status == 0
-    assert "From control to treated, 2 of" in err
+    assert "From control (n = 2) to treated (n = 2), 2 of" in err
     groups = {g: [maps / f"{g}{k}.cool" for k in "01"] for g in ("control", "treated")}
     expected = st.hic.compare_boundaries(groups).astype({"chrom": str})
     pd.testing.assert_frame_equal(pd.read_csv("all.tsv", sep="\t"), expected, check_dtype=False)
@@ -80,6 +80,7 @@ def test_sheets_as_people_save_them(run, maps, text):
         (SHEET.replace("l1.cool,control", "l1.cool,"), "", "has no group"),
         (SHEET.replace("control1", "control7"), "", "no file"),
         (SHEET.replace("control1", "control0"), "", "twice"),
+        (SHEET + "control0.cool,Control", "--group control --group treated", "misspelling"),
         (SHEET, "--track gc.bedGraph", "--what compartments"),
         (SHEET, "-o x.h5ad", "Rename"),
     ],
