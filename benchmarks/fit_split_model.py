@@ -34,19 +34,16 @@ LINEAGE_WEIGHT = 0.2
 #: Each constant, with a value that switches it off or moves it far.
 CHANGES = [
     ("default_recipe.LEAST_SUPPORT", 0.5),
-    ("default_recipe.LEAST_SUPPORT", 0.8),
     ("default_recipe.SETTLING_RESOLUTIONS", (0,)),
     ("default_recipe.SETTLING_RESOLUTIONS", (1.5,)),
     ("default_recipe.FINER_CUT", 0),
-    ("louvain.SWEEPS", 1),
+    ("default_recipe.EMPTY_VALLEY", 0),
     ("clubs.FIRST_RESOLUTION", 0.05),
     ("clubs.N_CLUBS", 50),
     ("split_model.RESOLUTIONS", np.geomspace(0.025, 10, 4)),
-    ("split_model.SEPARATIONS", (1e-3, 1e6)),
     ("geometry.RIDGE", 1e6),
     ("geometry.SHARED_SPREAD", 0),
     ("geometry.SHARED_NOISE", 0),
-    ("valleys.PSEUDOCOUNT", 1e-9),
     ("population.LEADING_AXES", 100),
     ("hierarchy.LEVEL_STEPS", (2, 4, 8, 16, 32)),
 ]

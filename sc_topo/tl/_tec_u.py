@@ -52,10 +52,10 @@ def tec_u(
 ) -> AnnData | None:
     """Cluster the cells into a hierarchy, and choose the number of clusters.
 
-    Call it where you would call :func:`scanpy.tl.leiden`. It gathers neighbouring cells into about
-    200 small groups, the *clubs*, and joins these into a tree. A fitted model gives each split of
-    the tree its *support*, the chance that its two sides are different types, and the tree is cut
-    where that chance falls too low. :doc:`/methods/tec_u` states the model.
+    Call it where you would call :func:`scanpy.tl.leiden`. It gathers neighbouring cells into a
+    few hundred small groups, the *clubs*, and joins these into a tree. A fitted model gives each
+    split of the tree its *support*, the chance that its two sides are different types, and the tree
+    is cut where that chance falls too low. :doc:`/methods/tec_u` states the model.
 
     It takes the graph that you name, else scanpy's, else that of :func:`~sc_topo.pp.graphs`, which
     it builds if that is missing or out of date. The embedding that agrees with the graph helps to

@@ -129,12 +129,12 @@ def test_a_new_pca_of_a_subset_is_kept_with_a_warning(adata, capsys):
 
 
 def test_a_small_panel_with_many_identical_cells_keeps_its_embedding():
-    truth = np.repeat(np.arange(4), 200)
+    truth = np.repeat(np.arange(4), 500)
     rates = np.where(np.arange(12) // 3 == truth[:, None], 2, 0.03)
     adata = ad.AnnData(np.log1p(np.random.default_rng(0).poisson(rates)).astype("f4"))
     sc.pp.neighbors(adata)
     assert used(adata) == ("obsp['connectivities']", "X")
-    assert ari(truth, adata.obs["tec_u"]) > 0.8
+    assert ari(truth, adata.obs["tec_u"]) > 0.95
 
 
 def test_snapatac2s_distances_are_a_graph_and_lead_to_its_corrected_embedding():

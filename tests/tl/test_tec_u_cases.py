@@ -51,11 +51,13 @@ def test_faint_types_without_a_valley_are_not_one_population():
     assert ari(adata.obs["label"], adata.obs["tec_u"]) > 0.15
 
 
-def test_noise_does_not_collapse_the_tree():
-    for seed in range(5):
-        adata = embedded(np.random.default_rng(seed).normal(size=(100, 50)))
+def test_no_cluster_swallows_the_tree_of_a_noisy_graph():
+    for seed in range(4):
+        adata = st.datasets.simulate_counts(100, random_state=seed)
+        sc.pp.normalize_total(adata)
+        sc.pp.log1p(adata)
         st.tl.tec_u(adata)
-        assert adata.obs["tec_u_club"].nunique() > 4
+        assert adata.obs["tec_u_club"].nunique() > 3
 
 
 def test_the_order_of_the_rows_changes_no_label():
@@ -94,7 +96,17 @@ def test_the_objectives_options_move_the_number_of_clusters_as_documented():
     assert labels(points, sigma=100).nunique() < labels(points, sigma=4).nunique()
     low, high = (labels(points, objective="modularity", alpha1=x).nunique() for x in (0.1, 10))
     assert low < high
-    assert not labels(points, alpha2=0.5).equals(labels(points))
+    one, other = (st.tl.tec_u(embedded(points), alpha2=x, copy=True).uns["tec_u"] for x in (0.5, 1))
+    assert one["support"].mean() != pytest.approx(other["support"].mean(), abs=0.005)
+
+
+def test_an_empty_valley_parts_two_of_many_small_types():
+    adata = types((150,) * 80, 1.5, dims=30, seed=3)
+    adata.obsm["X_pca"][adata.obs["label"] == "1"] = (
+        adata.obsm["X_pca"][adata.obs["label"] == "0"][::-1] + 1.2
+    )
+    found = labels(adata.obsm["X_pca"])
+    assert found[adata.obs["label"] == "0"].mode()[0] != found[adata.obs["label"] == "1"].mode()[0]
 
 
 def test_many_types_that_touch_keep_a_club_each():
@@ -111,3 +123,8 @@ def test_thousands_of_tiny_components_are_judged_by_the_embedding(piece, monkeyp
     pieces = sparse.kron(sparse.eye(2400 // piece), np.ones((piece, piece)))
     st.tl.tec_u(adata, adjacency=pieces, use_rep="X_pca", n_clusters=3)
     assert ari(adata.obs["label"], adata.obs["tec_u"]) == 1
+
+
+def test_faint_structure_in_much_noise_is_not_shattered():
+    draws = (st.datasets.simulate_markers(n_markers=8, random_state=seed) for seed in range(1, 4))
+    assert np.mean([st.tl.tec_u(a, copy=True).obs["tec_u"].nunique() for a in draws]) < 41

@@ -15,10 +15,10 @@ from sc_topo.core.types import Bools, Floats32, Ints, Ints32
 
 FIRST_RESOLUTION = 0.5  #: times the root of the number of cells
 FIRST_SWEEPS = 2  #: these take most of the time, and the cells move again at the end
-N_CLUBS = 400
-#: Parts are joined at falling resolutions while there are more than so many, down to so low a
-#: resolution. Types that hardly touch thus keep a club each, unless they are very many.
-STOPS = ((N_CLUBS, 3.0), (1000, 0.1))
+#: Parts are joined, at falling resolutions down to this one, until so many are left.
+N_CLUBS, LOWEST_RESOLUTION = 400, 3.0
+#: Types that hardly touch may keep a club each, unless there are more than this many.
+MANY_CLUBS, LAST_RESOLUTION = 1000, 0.1
 MAX_CLUBS = 4000  #: the model looks at every pair of clubs
 
 
@@ -29,7 +29,8 @@ def find_clubs(
     mass = masses(graph, FIRST_RESOLUTION * math.sqrt(len(order)))
     clubs = renumber(move(graph, mass, order, sweeps=FIRST_SWEEPS))
     coarse, resolution = collapse(graph, clubs, workers), N_CLUBS / 3
-    while any(len(coarse.volume) > most and resolution > lowest for most, lowest in STOPS):
+    stops = (N_CLUBS, LOWEST_RESOLUTION), (MANY_CLUBS, LAST_RESOLUTION)
+    while any(len(coarse.volume) > most and resolution > lowest for most, lowest in stops):
         joined = louvain(coarse, masses(coarse, resolution))
         clubs, coarse, resolution = joined.take(clubs), collapse(coarse, joined), 0.7 * resolution
     sizes = np.bincount(clubs)

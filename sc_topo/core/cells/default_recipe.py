@@ -9,13 +9,14 @@
 import numpy as np
 from scipy.spatial.distance import squareform
 
+from sc_topo._logging import log
 from sc_topo.core.cells import population
 from sc_topo.core.cells.clubs import find_clubs, halve_clubs
 from sc_topo.core.cells.confidence import share_at_home
 from sc_topo.core.cells.contraction import best_cut
 from sc_topo.core.cells.geometry import Geometry, distinct_cells
 from sc_topo.core.cells.graph import Graph, damp_hubs
-from sc_topo.core.cells.hierarchy import Hierarchy, finish
+from sc_topo.core.cells.hierarchy import Hierarchy, finish, with_cells
 from sc_topo.core.cells.louvain import lightest_first, masses, move
 from sc_topo.core.cells.neighbors import own_graph
 from sc_topo.core.cells.pruning import keep_leaves
@@ -37,9 +38,13 @@ from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 ALPHAS = (2.0, 1.0)
 OBJECTIVE = Objective(TOPOLOGY, *ALPHAS)
 MIN_SIZE = 5
+LEAST_DISTINCT, FEWEST_DISTINCT = 0.8, 100  #: a share and a number of cells
 #: A split is worth making above this support. It is not a half, since the adjusted Rand index
 #: loses more by parting a pair of one type than by joining a pair of two.
 LEAST_SUPPORT = 0.68
+#: Louvain joins groups that hold a small share of the cells however clear the gap between them, so
+#: a valley as empty as this always parts them.
+SMALL_SHARE, EMPTY_VALLEY = 0.05, 0.15
 #: The share of their support that the splits inside one population keep, and with it their order.
 SUPPORT_WITHOUT_STRUCTURE = 0.1
 #: Cells first settle in a cut with this many times the clusters, which serves the finer levels.
@@ -64,35 +69,24 @@ def build(
 
     `weights` are the numbers of cells that the vertices stand for.
     """
-    graph = damp_hubs(graph)
-    order = lightest_first(graph.volume)
-    model = GRAPH_ALONE if geometry is None else WITH_EMBEDDING
     if least_clubs > 1:
-        min_size = max(1, min(min_size, len(order) // (2 * least_clubs)))
-    points = np.empty((len(order), 0), np.float32) if geometry is None else geometry.points
-    of_cell, coarse = find_clubs(graph, points, order, min_size, workers)
-    if len(coarse.volume) == 1:
-        none = np.empty(0, np.int64)
-        tree = none.reshape(0, 2), of_cell, none, np.zeros(1), np.empty(0), none > 0
-        hierarchy, of_cell = finish(*tree, nested=True)
+        min_size = max(1, min(min_size, len(graph.volume) // (2 * least_clubs)))
+    if geometry and (copies := _copies(geometry)):
+        first, row_of_cell = copies
+        points = geometry.points[first]
+        log.info(f"Many cells are identical, so the {len(first):,} distinct ones get a new graph.")
+        distinct = own_graph(points, workers)
+        geometry = Geometry.of(points, distinct)._replace(sigma=geometry.sigma)
+        weights = np.bincount(row_of_cell, weights).astype(float)
+        hierarchy, clubs = _grow(distinct, geometry, objective, min_size, weights, rng, workers)
+        hierarchy, clubs = with_cells(hierarchy, clubs[row_of_cell])
     else:
-        with one_blas_thread():
-            clubs = describe_clubs(of_cell, coarse, np.bincount(of_cell, weights), geometry, rng)
-            splits = describe_splits(clubs, objective, model, workers)
-            support, cut = _contract(clubs, splits, model, rng)
-        likeness = squareform(log_odds(splits.features, model))
-        rank = np.argsort(split_order(splits.children, support, cut))
-        for made in (rank < FINER_CUT * cut.sum(), cut):
-            of_cell = _settle(
-                graph, order, of_cell, prune(splits.children, made)[2], likeness, workers
-            )
-        sizes = np.bincount(of_cell, weights, len(likeness))
-        hierarchy, of_cell = _without_small_clubs(
-            splits, support, cut, of_cell, sizes, likeness, min_size
+        hierarchy, clubs = _grow(
+            damp_hubs(graph), geometry, objective, min_size, weights, rng, workers
         )
     if hierarchy.n_clubs < least_clubs:
-        return halve_clubs(hierarchy, of_cell, graph, least_clubs)
-    return hierarchy, of_cell
+        return halve_clubs(hierarchy, clubs, graph, least_clubs)
+    return hierarchy, clubs
 
 
 def cluster_points(
@@ -101,6 +95,48 @@ def cluster_points(
     """Return the default hierarchy of an embedding, on our own graph of it."""
     graph = own_graph(points, workers)
     return build(graph, Geometry.of(points, graph), rng, workers, weights=weights)
+
+
+def _copies(geometry: Geometry) -> tuple[Ints, Ints] | None:
+    """Return one cell of each kind and each cell's kind, if copies take up much of the graph.
+
+    A cell's copies are its nearest neighbours, and crowd out the edges that say something.
+    """
+    if geometry.distinct_share >= LEAST_DISTINCT:
+        return None
+    _, first, kinds = np.unique(geometry.keys, return_index=True, return_inverse=True)
+    return (first, kinds) if len(first) >= FEWEST_DISTINCT else None
+
+
+def _grow(
+    graph: Graph,
+    geometry: Geometry | None,
+    objective: Objective,
+    min_size: int,
+    weights: Floats | None,
+    rng: np.random.Generator,
+    workers: int,
+) -> tuple[Hierarchy, Ints32]:
+    """Take the four steps."""
+    order = lightest_first(graph.volume)
+    points = np.empty((len(order), 0), np.float32) if geometry is None else geometry.points
+    of_cell, coarse = find_clubs(graph, points, order, min_size, workers)
+    if len(coarse.volume) == 1:
+        none = np.empty(0, np.int64)
+        return finish(
+            none.reshape(0, 2), of_cell, none, np.zeros(1), np.empty(0), none > 0, nested=True
+        )
+    model = GRAPH_ALONE if geometry is None else WITH_EMBEDDING
+    with one_blas_thread():
+        clubs = describe_clubs(of_cell, coarse, np.bincount(of_cell, weights), geometry, rng)
+        splits = describe_splits(clubs, objective, model, workers)
+        support, cut = _contract(clubs, splits, model, rng)
+    likeness = squareform(log_odds(splits.features, model))
+    rank = np.argsort(split_order(splits.children, support, cut))
+    for made in (rank < FINER_CUT * cut.sum(), cut):
+        of_cell = _settle(graph, order, of_cell, prune(splits.children, made)[2], likeness, workers)
+    sizes = np.bincount(of_cell, weights, len(likeness))
+    return _without_small_clubs(splits, support, cut, of_cell, sizes, likeness, min_size)
 
 
 def _contract(
@@ -112,10 +148,16 @@ def _contract(
     cloud. If most cells lie in one branch that no gap divides, that branch is therefore tested.
     """
     children, support, shares = splits.children, splits.support(model), splits.shares()
-    cut = best_cut(children, shares * (support - LEAST_SUPPORT))
+    gains = shares * (support - LEAST_SUPPORT)
     if clubs.geometry is None or splits.valleys is None:
-        return support, cut
-    branches = cluster_nodes(children, with_ancestors(children, cut & splits.valleys.gaps()))
+        return support, best_cut(children, gains)
+    gaps = splits.valleys.gaps()
+    small = node_sums(children, clubs.sizes)[len(clubs.sizes) :] < SMALL_SHARE * clubs.sizes.sum()
+    cut = best_cut(
+        children,
+        np.where(gaps & small & (splits.valleys.ratio < EMPTY_VALLEY), np.abs(gains), gains),
+    )
+    branches = cluster_nodes(children, with_ancestors(children, cut & gaps))
     sizes = np.bincount(branches, clubs.sizes)
     inside = branches == sizes.argmax()
     within = node_sums(children, ~inside)[len(inside) :] == 0

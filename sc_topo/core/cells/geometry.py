@@ -54,6 +54,7 @@ class Geometry(NamedTuple):
     reach: float  #: the distance from the origin beyond which a cell is far
     steps: Floats32  #: from cells to their neighbours. What neighbours do not share is noise.
     sigma: float  #: the width of the dense graph
+    distinct_share: float  #: of the cells, once identical ones count as one
 
     @classmethod
     def of(cls, points: Floats32, graph: Graph) -> "Geometry":
@@ -61,6 +62,7 @@ class Geometry(NamedTuple):
         keys = _scramble(fingerprints(points))
         drawn = np.flatnonzero(keys <= 2**40 * min(1, SAMPLE / len(keys)))
         cells = drawn[distinct_cells(keys[drawn])] if len(drawn) else np.arange(1)
+        distinct_share = len(cells) / max(len(drawn), 1)
         near, reach = near_the_middle(points[cells])
         cells = cells[near]
         origin = points[cells].mean(axis=0, dtype=float)
@@ -72,7 +74,7 @@ class Geometry(NamedTuple):
         usable = (squares > 0) & (squares <= (2 * reach) ** 2)
         noise = squares[usable].mean(dtype=float) / 2 if usable.any() else 0
         sigma = np.sqrt(SIGMA_SQUARED * max(variance - noise, LEAST_SIGNAL * variance))
-        return cls(points, keys, origin, reach, steps[usable], float(sigma) or 1.0)
+        return cls(points, keys, origin, reach, steps[usable], float(sigma) or 1.0, distinct_share)
 
     def is_far(self, cells: Ints) -> Bools:
         """Mark the cells that lie far from all the rest."""

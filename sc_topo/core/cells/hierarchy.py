@@ -71,6 +71,20 @@ class Hierarchy(NamedTuple):
         return [rank < count - 1 for count in sorted({chosen, *counts})[:MAX_LEVELS]]
 
 
+def with_cells(hierarchy: Hierarchy, clubs: Ints32) -> tuple[Hierarchy, Ints32]:
+    """Return the same nested tree over other cells, with its clubs numbered by their new sizes."""
+    order, cut = np.arange(hierarchy.n_clubs - 1)[::-1], hierarchy.cut(hierarchy.auto_clusters)
+    return finish(
+        hierarchy.children,
+        clubs,
+        order,
+        hierarchy.node_entropy,
+        hierarchy.support,
+        cut,
+        nested=True,
+    )
+
+
 def finish(
     children: Ints,
     clubs: Ints32,

@@ -17,7 +17,6 @@ SMALL_SIDE_CELLS = 64  # or more, if fewer than this of the smaller side would b
 SOLVER_STEPS = 4
 BINS = 16  # between the two sides' medians, and half as many beyond each
 WINDOW = 4  # bins
-PSEUDOCOUNT = 4  # cells, so that a few cannot show a deep valley
 GAP_Z = 4.5
 GAP_SEPARATION, GAP_CELLS = 6, 4
 SPREAD_CELLS = 20  # from so few, a spread is known only to within a factor of two
@@ -28,7 +27,7 @@ MAX_TASKS = 16  # each takes scratch space of its own
 class Valleys(NamedTuple):
     """For each split, the lowest count `v` between its sides against the lower peak `p`."""
 
-    ratio: Floats  #: of v to p, each with the pseudocount added
+    ratio: Floats  #: (v + 1) / (p + 1)
     z: Floats  #: the root of the deviance against v = p, which is about a normal score
     separation: Floats  #: the distance between the sides, in standard deviations of the wider
     sizes: Ints  #: the cells on each side
@@ -81,7 +80,7 @@ def _deepest(counts: Floats) -> tuple[Floats, Floats]:
     valley, peak = inside[:, between], np.minimum(left, right)[:, between]
     mean = np.maximum((valley + peak) / 2, 0.5)
     deviance = 2 * (xlogy(valley, valley / mean) + xlogy(peak, peak / mean))
-    ratio = (valley + PSEUDOCOUNT) / (peak + PSEUDOCOUNT)
+    ratio = (valley + 1) / (peak + 1)
     return ratio.min(axis=1), np.sqrt(deviance.max(axis=1).clip(0))
 
 
