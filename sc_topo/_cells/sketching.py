@@ -74,7 +74,8 @@ def run_on_sketch(
 ) -> Outcome:
     """Cluster a sketch of the cells `inside`, and place them all in its tree."""
     use_rep, n_pcs = _embedding_to_sketch(adata, options["use_rep"], options["n_pcs"])
-    size, slots = options["sketch"], {}
+    size = options["sketch"]
+    slots: Mapping[str, Any] = {}
     if use_rep == PCA_KEY and (use_rep not in adata.obsm or pca_is_outdated(adata)):
         embedding, slots = compute_pca(adata, n_pcs)
         blocks = Blocks(embedding.points, np.asarray, workers, executor)

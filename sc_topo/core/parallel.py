@@ -61,7 +61,7 @@ def map_ahead(function: Callable[[Item], Result], stream: Iterator[Item]) -> Ite
         return
     workers = min(worker_count(None), MAX_AHEAD)
     with ThreadPoolExecutor(workers) as pool:
-        yield from _in_order(partial(pool.submit, function), chain(first, stream), 2 * workers)
+        yield from _in_order(lambda x: pool.submit(function, x), chain(first, stream), 2 * workers)
 
 
 def check_executor(executor: Any) -> None:

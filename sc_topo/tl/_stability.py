@@ -149,8 +149,8 @@ def _cells_to_resample(
         adata, workers, use_rep=use_rep, n_pcs=n_pcs, obsp=obsp, adjacency=adjacency
     )
     graph = as_graph(choice.for_paper() if is_paper else choice.matrix, choice.name, workers)
-    has_points = use_rep and choice.embedding
-    points = choice.embedding.points if has_points else np.empty((adata.n_obs, 0), np.float32)
+    embedding = choice.embedding if use_rep else None
+    points = embedding.points if embedding else np.empty((adata.n_obs, 0), np.float32)
     return subgraph(graph, inside), points[inside], rows, None
 
 

@@ -15,6 +15,8 @@ from sc_topo.core.parallel import one_blas_thread
 from sc_topo.core.types import Bools, Floats32, Ints32
 
 PROTOTYPES = 300  # placing takes time in proportion, and more of them label no better
+#: With fewer than these, a rare cluster would lose its outer cells to the clusters that have many.
+PROTOTYPES_PER_CLUSTER, FEWEST_CELLS = 4, 7
 
 
 def place_atlas(
@@ -27,9 +29,13 @@ def place_atlas(
 ) -> tuple[Hierarchy, Ints32, Floats32, Floats32]:
     """Return the hierarchy of all cells, their clubs, their confidence, and the clubs' centres."""
     cluster_of_club = hierarchy.clusters(answer)[0]
+    sizes = np.bincount(sketch_clubs)
+    of_cluster = np.bincount(cluster_of_club, sizes)[cluster_of_club]
+    counts = sizes * np.maximum(PROTOTYPES / sizes.sum(), PROTOTYPES_PER_CLUSTER / of_cluster)
+    counts = np.minimum(counts, sizes / FEWEST_CELLS)
     with one_blas_thread():
         placer = fit_placer(
-            sketch.points, sketch_clubs, cluster_of_club, sketch.weights, rng, PROTOTYPES
+            sketch.points, sketch_clubs, cluster_of_club, sketch.weights, rng, counts
         )
         centres = Centres.of(sketch.points, cluster_of_club[sketch_clubs])
     blocks = scan(partial(_place_block, placer, centres, cluster_of_club), "placing cells")

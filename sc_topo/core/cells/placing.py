@@ -48,21 +48,21 @@ def fit_placer(
     label_of_group: Ints32,
     weights: Floats,
     rng: np.random.Generator,
-    budget: float = math.inf,
+    counts: Floats | None = None,
 ) -> Placer:
     """Fit the mixture to cells in groups, such as clubs, that make up labels, such as clusters.
 
-    Each point stands for `weights` cells. No group may be empty. There are about `budget`
-    prototypes at most, and one at least for each group.
+    Each point stands for `weights` cells, and no group may be empty. Each group gets about `counts`
+    prototypes, and one at least.
     """
     members, starts = group(groups)
+    if counts is None:
+        counts = np.minimum(np.diff(starts) / CELLS_PER_PROTOTYPE, np.sqrt(np.diff(starts)) / 2)
     owners: list[int] = []
-    fewest = max(CELLS_PER_PROTOTYPE, len(points) / budget)
     prototypes = np.empty(len(points), np.int32)
     for owner in np.argsort(label_of_group, kind="stable"):
-        cells = members[starts[owner] : starts[owner + 1]]
-        count = round(min(len(cells) / fewest, math.sqrt(len(cells)) / 2))
-        seeds = points[rng.choice(cells, max(count, 1), replace=False)]
+        cells, count = members[starts[owner] : starts[owner + 1]], max(round(counts[owner]), 1)
+        seeds = points[rng.choice(cells, count, replace=False)]
         parts = k_means(points[cells], seeds, rounds=4 if count > 1 else 1)[1]
         prototypes[cells] = len(owners) + parts
         owners += [owner] * (parts.max() + 1)

@@ -103,8 +103,8 @@ def draw_sketch(scan: Scan, n_cells: int, size: int, rng: np.random.Generator) -
     weights *= n_cells / weights.sum()
     # If all distinct cells are too few, copies fill the sketch, so that each can form a club.
     copies = np.maximum(weights * size // n_cells, 1).astype(int) if len(weights) < size else 1
-    fields = drawn.rows, drawn.points, weights / copies
-    return Sketch(*(np.repeat(field, copies, axis=0) for field in fields))
+    cells = np.arange(len(weights)).repeat(copies)
+    return Sketch(drawn.rows[cells], drawn.points[cells], (weights / copies)[cells])
 
 
 def _uniform_sample(scan: Scan, n_cells: int, size: int, salt: np.uint64) -> _Drawn:
