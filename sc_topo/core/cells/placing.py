@@ -68,7 +68,9 @@ def fit_placer(
         owners += [owner] * (parts.max() + 1)
 
     centres = trimmed_means(points, prototypes)
-    whitening = whitening_of(points - centres[prototypes], len(points) - len(centres))
+    if not (residuals := points - centres[prototypes]).any():
+        residuals = (points - points[0]) / 100  # exact copies get a small spread, as a unit
+    whitening = whitening_of(residuals, max(len(points) - len(centres), 1))
     origin = np.median(centres, axis=0)
     whitened = (centres - origin) @ whitening
     constants = (whitened**2).sum(axis=1) / 2 - np.log(np.bincount(prototypes, weights))

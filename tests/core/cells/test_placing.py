@@ -46,7 +46,10 @@ def test_placing_learns_bent_borders_and_withstands_an_extreme_cell():
 
 
 def test_identical_cells_can_be_placed():
-    points, groups = np.float32([[0, 0], [5, 5]]).repeat(100, 0), np.int32([0, 1]).repeat(100)
+    points, groups = (
+        np.float32([[0, 0], [0, 0.1]]).repeat([150, 50], 0),
+        np.int32([0, 1]).repeat([150, 50]),
+    )
     placer = fit_placer(points, groups, np.int32([0, 1]), np.ones(200), np.random.default_rng(0))
     assert np.array_equal(placer.place(points)[0], groups)
 
