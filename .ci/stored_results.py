@@ -16,12 +16,14 @@ import sc_topo as st
 def summary(cells, bins):
     """Return what must be the same however the objects were stored."""
     st.tl.cut(cells, 3)
+    st.tl.dendrogram(cells)
     sc.pl.dotplot(cells, ["0"], "tec_u", dendrogram=True, show=False)
     st.pl.tec_tree(cells, show=False)
     st.pl.contacts(bins, "chr1", tracks=["compartment_score"], show=False)
     tables = [
         cells.obs,
         cells.uns["tec_u_markers"]["table"],
+        cells.uns["tec_u_abundance"]["table"],
         bins.obs,
         bins.uns["tec_o"]["domains"],
     ]
@@ -33,7 +35,11 @@ def write(folder):
     """Write results as h5ad and zarr, and a cooler for the commands."""
     cells = st.datasets.simulate_markers(4)
     st.tl.tec_u(cells)
+    st.tl.name(cells, {"0": "T cells", ("0", "1"): "Lymphoid"})
     st.tl.split_markers(cells)
+    cells.obs["sample"] = [number % 4 for number in range(cells.n_obs)]
+    cells.obs["ill"] = cells.obs["sample"] < 2
+    st.tl.abundance(cells, "sample", "ill")
     bins = st.datasets.simulate_genome({"chr1": 30_000_000}, resolution=100_000)
     st.hic.tec_o(bins)
     st.hic.compartments(bins, track="gc")
