@@ -120,10 +120,8 @@ def _compare(samples: Samples, window: int | None, frame: LoadedMap) -> pd.DataF
     rows, share = _listed(samples, tested, is_leader)
     leaders, positions = tested.places[is_leader], tested.places[rows]
     tested.pval[rows] = _without_neighbours(samples, tested, rows, bands, width, leaders)
-    where, pval_adj = (
-        place_table(bins, positions - 1, positions),
-        adjusted(tested.pval[rows] / (share * len(rows))),
-    )
+    pval_adj = adjusted(tested.pval[rows] / (share * len(rows)))
+    where = place_table(bins, positions - 1, positions)
     return comparison_table("boundaries", samples, tested, rows, where, pval_adj)
 
 
@@ -136,7 +134,7 @@ def _listed(samples: Samples, tested: Tested, is_leader: Bools) -> tuple[Ints, F
     places, (strength, variance) = tested.places, tested.values.by_group(samples.is_second)
     pooled = 1 / (1 / variance).sum(axis=0)
     is_shared = clear_peaks(places, pooled * (strength / variance).sum(axis=0), pooled)
-    share = (is_shared / max(is_shared.sum(), 1) + 1 / len(places)) / 2
+    share = (is_shared / max(int(is_shared.sum()), 1) + 1 / len(places)) / 2
     # A new boundary on the flank of a stronger one is a peak of the change, not of the strength.
     is_boundary = is_shared | (is_leader & (strength > 0).any(axis=0))
     for own in zip(strength, variance, strict=True):

@@ -145,10 +145,8 @@ def _rows(
         tables = {
             k: _scored(table[whole.rows].copy(), values, guide) for k, table in tables.items()
         }
-        whole, shown = (
-            whole._replace(first=0),
-            shown._replace(first=shown.first - whole.first, stop=shown.stop - whole.first),
-        )
+        shown = shown._replace(first=shown.first - whole.first, stop=shown.stop - whole.first)
+        whole = whole._replace(first=0, stop=whole.stop - whole.first)
     scores = np.array([track_on_bins(table, column) for table in tables.values()])
     if values == "compartments":
         _align(scores[:, whole.rows], [table[whole.rows] for table in tables.values()])

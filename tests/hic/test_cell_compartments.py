@@ -202,6 +202,11 @@ def test_dask_cluster_survives_the_loss_of_a_worker(scool, local, tmp_path):
         client.register_plugin(DiesOnce())
         assert_same(st.hic.cell_compartments(scool, executor=client), local)
         assert marker.exists()
+        labels = dict.fromkeys(local.obs_names, "all")
+        pooled = st.hic.pseudobulk(scool, labels, executor=client)["all"]
+        assert (pooled.obsp["contacts"] != st.hic.read(scool).obsp["contacts"]).nnz == 0
+        embedded = st.hic.embed_cells(scool, executor=client)
+        np.testing.assert_array_equal(embedded.X, st.hic.embed_cells(scool).X)
         with joblib.parallel_config(backend="dask"):
             assert_same(st.hic.cell_compartments(scool), local)
 

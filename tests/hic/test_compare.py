@@ -147,3 +147,9 @@ def test_refusals(name, tmp_path):
 def test_the_window_is_checked():
     with pytest.raises(ValueError, match="200,000 base pairs"):
         st.hic.compare_boundaries(study(n=1), window=10)
+
+
+def test_maps_without_domains_have_no_boundaries_to_compare():
+    table = st.hic.compare_boundaries({k: sample(k, contrast=0, tads=1, depth=9) for k in (0, 1)})
+    assert table.empty
+    assert "pval_adj" in table
