@@ -200,7 +200,8 @@ def _mark(ax: Axes, tested: pd.DataFrame, marked: pd.DataFrame) -> Axes:
         middles = (rows["start"] + rows["end"]) / 2
         panel.vlines(middles, 0, rows["local_change"], color=colour)
         if marker:
-            size, rim = (110, 1.4) if len(marked) <= 40 else (30, 0.3)
+            # The rims of neighbouring bins would hide each other.
+            size, rim = (40, 0) if "oriented" in marked or len(marked) > 40 else (110, 1.4)
             ax.scatter(middles, middles, size, colour, marker=marker, edgecolors="white", lw=rim)
     panel.axhline(0, color="0.35", linewidth=0.6)
     panel.set_ylabel("local\nchange", rotation=0, ha="right", va="center", fontsize="small")
