@@ -78,7 +78,7 @@ def as_points(values: Any, name: str, n_pcs: int | None = None) -> Floats32:
     try:
         with np.errstate(over="ignore"):
             casting = "unsafe" if values.dtype == object else "same_kind"
-            points = values.astype(np.float32, "C", casting, subok=False, copy=False)  # type: ignore[call-overload]
+            points: Floats32 = values.astype(np.float32, "C", casting, subok=False, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold only real numbers; drop its other columns.") from error
     _check_finite(points, name)
@@ -111,6 +111,7 @@ def compute_pca(adata: AnnData, n_pcs: int | None) -> tuple[Embedding, dict[str,
         target_sum=pca.target_sum,
         fingerprints=np.column_stack([fingerprints(pca.points), fingerprints(matrix)]),
     )
+    slots: dict[str, dict[str, Any]]
     slots = {"obsm": {PCA_KEY: pca.points}, "varm": {"PCs": pca.loadings}, "uns": {"pca": record}}
     return Embedding(pca.points, PCA_KEY, n_pcs), slots
 

@@ -12,10 +12,14 @@ from numba.extending import intrinsic
 from sc_topo._logging import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+#: Part of the cached files' names. pip leaves those of an earlier release behind, and numba would
+#: fail on reading them if a type had been renamed since.
+RELEASE = "0.3.0"
 REORDER = {"reassoc", "contract", "nsz"}
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    function.__qualname__ += "_" + RELEASE.replace(".", "_")
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
         function
     )

@@ -29,7 +29,8 @@ def measure_agreement(graph: sparse.csr_matrix, points: Floats32) -> Agreement:
     """Compare the edges of some cells with the steps to as many of their nearest cells."""
     linked = np.flatnonzero(np.diff(graph.indptr))
     cells = np.random.default_rng(0).choice(linked, min(SAMPLE, len(linked)), replace=False)
-    points = points - np.median(points[cells], axis=0) if len(cells) else points
+    if len(cells):  # far from the origin, float32 would lose the distances
+        points = points - np.median(points[cells], axis=0).astype(np.float32)
     halves = np.einsum("ij,ij->i", points, points) / 2
     edges, steps, short = [], [], []
     for cell, scores in _scored(points, halves, cells):

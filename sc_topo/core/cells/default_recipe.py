@@ -128,14 +128,15 @@ def _grow(
         )
     model = GRAPH_ALONE if geometry is None else WITH_EMBEDDING
     with one_blas_thread():
-        clubs = describe_clubs(of_cell, coarse, np.bincount(of_cell, weights), geometry, rng)
+        sizes = np.bincount(of_cell, weights).astype(float)
+        clubs = describe_clubs(of_cell, coarse, sizes, geometry, rng)
         splits = describe_splits(clubs, objective, model, workers)
         support, cut = _contract(clubs, splits, model, rng)
     likeness = squareform(log_odds(splits.features, model))
     rank = np.argsort(split_order(splits.children, support, cut))
     for made in (rank < FINER_CUT * cut.sum(), cut):
         of_cell = _settle(graph, order, of_cell, prune(splits.children, made)[2], likeness, workers)
-    sizes = np.bincount(of_cell, weights, len(likeness))
+    sizes = np.bincount(of_cell, weights, len(likeness)).astype(float)
     return _without_small_clubs(splits, support, cut, of_cell, sizes, likeness, min_size)
 
 
@@ -213,7 +214,7 @@ def _without_small_clubs(
     """
     n_clubs, clusters = len(sizes), cluster_nodes(splits.children, cut)
     preference = likeness + 2 * np.abs(likeness).max() * (clusters[:, None] == clusters)
-    target, sizes = np.arange(n_clubs), sizes.astype(float)
+    target, sizes = np.arange(n_clubs), sizes.copy()
     for _ in range(n_clubs - 1):
         if sizes[club := sizes.argmin()] >= min_size:
             break
@@ -221,6 +222,7 @@ def _without_small_clubs(
         target[target == club] = other = preference[club].argmax()
         sizes[[other, club]] = sizes[other] + sizes[club], np.inf
     children, nodes, image = keep_leaves(splits.children, np.isfinite(sizes))
-    support, cut = (values[nodes[len(children) + 1 :] - n_clubs] for values in (support, cut))
+    kept = nodes[len(children) + 1 :] - n_clubs
+    support, cut = support[kept], cut[kept]
     clubs, order = image[target].astype(np.int32).take(clubs), split_order(children, support, cut)
     return finish(children, clubs, order, splits.node_entropy[nodes], support, cut, nested=True)

@@ -35,7 +35,8 @@ def distinct_cells(keys: Ints, groups: Ints32 | int = 0) -> Ints:
     """Return one cell for each key in each group, sorted by group and then by key."""
     both = np.asarray(groups, np.int64) << 40 | keys
     order = np.argsort(both)
-    return order[np.diff(both[order], prepend=-1) != 0]
+    cells: Ints = order[np.diff(both[order], prepend=-1) != 0]
+    return cells
 
 
 def near_the_middle(points: Floats32) -> tuple[Bools, float]:

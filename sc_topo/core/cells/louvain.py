@@ -68,7 +68,9 @@ def louvain_runs(graph: Graph, resolutions: Floats, rng: np.random.Generator) ->
     stacked = Graph(
         np.append(graph.indptr[:-1] + edges * copies[:, None], edges * len(copies)),
         (graph.indices + size * copies[:, None].astype(np.int32)).ravel(),
-        *(np.tile(values, len(copies)) for values in (graph.weights, graph.inner, graph.volume)),
+        np.tile(graph.weights, len(copies)),
+        np.tile(graph.inner, len(copies)),
+        np.tile(graph.volume, len(copies)),
     )
     mass = np.outer(np.sqrt(resolutions), masses(graph, 1)).ravel()
     return louvain(stacked, mass, rng).reshape(len(copies), size)
