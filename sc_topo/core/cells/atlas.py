@@ -29,7 +29,7 @@ def place_atlas(
 ) -> tuple[Hierarchy, Ints32, Floats32, Floats32]:
     """Return the hierarchy of all cells, their clubs, their confidence, and the clubs' centres."""
     cluster_of_club = hierarchy.clusters(answer)[0]
-    sizes = np.bincount(sketch_clubs)
+    sizes = np.bincount(sketch_clubs).astype(float)
     of_cluster = np.bincount(cluster_of_club, sizes)[cluster_of_club]
     counts = sizes * np.maximum(PROTOTYPES / sizes.sum(), PROTOTYPES_PER_CLUSTER / of_cluster)
     counts = np.minimum(counts, sizes / FEWEST_CELLS)
