@@ -29,8 +29,8 @@ WITH_EMBEDDING: Weights = {
     "intercept": -3.4,
     "together": 3.4,
     "direction": 2.7,
-    "valley": 2.9,
-    "separation": -0.4,
+    "valley": 2.5,
+    "separation": -0.5,
     "entropy": -0.5,
 }
 GRAPH_ALONE: Weights = {"intercept": -3.1, "together": 13.6, "leakiness": -9.6, "entropy": -0.5}
