@@ -1,8 +1,10 @@
 """Reading BED and bedGraph files, and tables like them."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sc_topo._io.errors import naming
-from sc_topo._io.text import Block, Table, kind, open_table
+from sc_topo._io.text import NAME, NUMBER, POSITION, Table, kind, open_table, open_text
 from sc_topo._logging import listing
 from sc_topo.core.intervals import Intervals
 
@@ -71,8 +73,24 @@ def read_lengths(source: Lengths) -> dict[str, int]:
         table = open_table(path)
         if not table.sample or len(present := table.without_row_names()) < 2:
             raise ValueError("Expected rows of a chromosome's name and its length.")
-        rows = _read(table, [present[0], present[1], present[1]], [])
+        name, length = present[:2]
+        _check_titles(table, table.columns[name])
+        rows = _read(table, [name, length, length], [])
     return {rows.names[code]: int(end) for code, end in zip(rows.codes, rows.end, strict=True)}
+
+
+def _check_titles(table: Table, chroms: Sequence[str]) -> None:
+    """Refuse a line above the lengths that may be a chromosome's, with a mistake in its length."""
+    shapes = {re.sub(r"\d+", "0", chrom) for chrom in chroms}
+    with open_text(table.path) as file:
+        for number, line in enumerate(islice(file, table.lines[0] - 1), 1):
+            name, *rest = re.findall(r'[^\s,;"]+', line) or ["#"]
+            has_length = len(rest) == 1 and re.match(r"\d\d", rest[0]) and name[0] != "#"
+            if has_length or re.sub(r"\d+", "0", name) in shapes:
+                raise ValueError(
+                    f"Line {number}: the length in {line.strip()!r} is not a plain number. "
+                    "Correct it or, if that line is a title, remove it."
+                )
 
 
 def _columns(table: Table) -> tuple[list[str], list[int], list[int]]:
@@ -90,14 +108,14 @@ def _columns(table: Table) -> tuple[list[str], list[int], list[int]]:
 
 
 def _read(table: Table, place: list[int], value: list[int]) -> Intervals:
-    def parse(block: Block) -> tuple[Any, ...]:
-        return *block.names(place[0]), *map(block.positions, place[1:]), *map(block.numbers, value)
-
-    code_of: dict[str, int] = {}
-    parts = [
-        (np.array([code_of.setdefault(n, len(code_of)) for n in names], int)[codes], *numbers)
-        for names, codes, *numbers in table.read(parse)
-    ]
+    chrom, start, end = place
+    types = {chrom: NAME, start: POSITION, end: POSITION} | dict.fromkeys(value, NUMBER)
+    parts, code_of = [], dict[str, int]()
+    for block in table.read(types):
+        names = block[chrom].dictionary.to_pylist()
+        codes = np.array([code_of.setdefault(name, len(code_of)) for name in names], int)
+        numbers = (np.asarray(block[index]) for index in (start, end, *value))
+        parts.append((codes.take(block[chrom].indices), *numbers))
     return Intervals(list(code_of), *map(np.concatenate, zip(*parts, strict=True)))
 
 

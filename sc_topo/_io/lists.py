@@ -19,7 +19,7 @@ from sc_topo._io.stored import (
     in_chunks,
     whole_genome,
 )
-from sc_topo._io.text import Block, Table, as_floats, kind
+from sc_topo._io.text import NAME, NUMBER, POSITION, TEXT, Table, as_floats, kind
 from sc_topo._logging import log
 from sc_topo.core.chroms import match_chroms, natural_order
 from sc_topo.core.intervals import placed_bins
@@ -30,6 +30,8 @@ from sc_topo.core.types import Ints, Ints32
 
 #: What pairtools, BEDPE and SAM write for a read that did not map.
 _UNMAPPED = ("!", ".", "*")
+_TYPES = {"chrom1": NAME, "chrom2": NAME, "count": NUMBER, "read": TEXT, "pair_type": TEXT}
+_TYPES |= dict.fromkeys(["pos1", "pos2", "end1", "end2"], POSITION)
 
 
 class _Rows(NamedTuple):
@@ -68,28 +70,27 @@ def open_list(
 
 
 def _rows(table: Table, columns: dict[str, int]) -> Iterator[_Rows]:
-    def parse(block: Block) -> _Rows:
-        roles = ["pos1", "pos2", *(["end1", "end2"] if {"end1", "end2"} <= set(columns) else [])]
-        sides = np.stack([block.positions(columns[role]) for role in roles])
+    roles = ["pos1", "pos2", *(["end1", "end2"] if {"end1", "end2"} <= set(columns) else [])]
+    for block in table.read({i: _TYPES[role] for role, i in columns.items() if role in _TYPES}):
+        of = {role: block[index] for role, index in columns.items() if role in _TYPES}
+        sides = np.stack([np.asarray(of[role]) for role in roles])
         counts = np.ones(sides.shape[1], np.int32)
-        if "count" in columns:
-            counts = as_counts(checked_counts(block.numbers(columns["count"])))
-        if "chrom1" not in columns:
-            return _Rows([""], np.zeros(len(counts), np.int64), sides, counts, None)
-        (names, codes), (others, other_codes) = (block.names(columns[f"chrom{k}"]) for k in "12")
-        code_of = {name: code for code, name in enumerate(names) if name not in _UNMAPPED}
-        own = np.array([code_of.get(name, -1) for name in names], int)[codes]
-        kept = own == np.array([code_of.get(name, -2) for name in others], int)[other_codes]
-        if "pair_type" in columns:  # pairtools marks a duplicate as DD
-            kept &= np.asarray(pc.not_equal(block.text(columns["pair_type"]), "DD"))
-        reads = block.text(columns["read"]).filter(kept) if "read" in columns else None
-        return _Rows(names, own[kept], sides.compress(kept, axis=1), counts[kept], reads)
-
-    for rows in table.read(parse):
-        if rows.sides.min(initial=0) < 0:
-            raise ValueError(f"There is a negative position, {rows.sides.min()}.")
-        if len(rows.codes):
-            yield rows
+        if "count" in of:
+            counts = as_counts(checked_counts(np.asarray(of["count"])))
+        names, codes, reads = [""], np.zeros(len(counts), np.int32), of.get("read")
+        if "chrom1" in of:
+            names, codes = of["chrom1"].dictionary.to_pylist(), np.asarray(of["chrom1"].indices)
+            code_of = {name: code for code, name in enumerate(names) if name not in _UNMAPPED}
+            others = [code_of.get(name, -1) for name in of["chrom2"].dictionary.to_pylist()]
+            kept = codes == np.take(others, of["chrom2"].indices)
+            if "pair_type" in of:  # pairtools marks a duplicate as DD
+                kept &= np.asarray(pc.not_equal(of["pair_type"], "DD"))
+            codes, sides, counts = codes[kept], sides.compress(kept, axis=1), counts[kept]
+            reads = None if reads is None else reads.filter(kept)
+        if sides.min(initial=0) < 0:
+            raise ValueError(f"There is a negative position, {sides.min()}.")
+        if len(codes):
+            yield _Rows(names, codes, sides, counts, reads)
 
 
 def _note_ends(ends: dict[str, int], rows: _Rows, positions: Ints) -> Ints32:
@@ -126,7 +127,8 @@ def _open_pairs(table: Table, columns: dict[str, int], options: Options, base: i
             first, length = (
                 np.array([of.get(n, -1) for n in known])[rows.codes] for of in (first_of, lengths)
             )
-            low, high = np.minimum(*_places(rows)), np.maximum(*_places(rows))
+            places = _places(rows)
+            low, high = np.minimum(*places), np.maximum(*places)
             for k in np.flatnonzero(high > length)[:1]:
                 raise ValueError(
                     f"The pair at {rows.names[rows.codes[k]]}:{low[k]} and {high[k]} lies outside "
@@ -158,14 +160,14 @@ def _places(rows: _Rows) -> Ints:
 
 def _gather(table: Table, columns: dict[str, int], options: Options) -> tuple[Any, ...]:
     """Return the pixels within `max_distance`; and of all, the starts, ends and width."""
-    limit = (options.max_distance or np.inf) + (options.resolution or 0)  # bins may be merged
+    limit = (options.max_distance or 0) + (options.resolution or 0)  # bins may be merged
     parts, starts, width, ends = [], [], 0, dict[str, int]()
     for rows in _rows(table, columns):
         codes, (one, other) = _note_ends(ends, rows, rows.sides.max(axis=0)), rows.sides[:2]
         starts.append(pd.unique(rows.sides[:2].ravel()))
         width = max(width, int((rows.sides[-2] - one).max()))
         narrow = np.int32 if starts[-1].max() < 2**31 else np.int64
-        near = abs(one - other) <= limit
+        near = abs(one - other) <= limit if options.max_distance else slice(None)
         one, other = one[near].astype(narrow), other[near].astype(narrow)
         parts.append((codes[near], one, other, rows.counts[near]))
     if not parts:
@@ -251,7 +253,8 @@ def _open_hicpro(table: Table, columns: dict[str, int], options: Options) -> Sto
             one, other = row_of[found].astype(np.int32).reshape(2, -1)
             low, high = np.minimum(one, other), np.maximum(one, other)
             near = (high < reach[low]) | (high - low <= NEAR)
-            parts.append((one[near], other[near], rows.counts[near]))
+            kept = slice(None) if near.all() else near  # a slice copies nothing
+            parts.append((one[kept], other[kept], rows.counts[kept]))
             highest = max(highest, int(rows.sides.max()))
         one, other, counts = map(np.concatenate, zip(*parts, strict=True))
         parts.clear()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sc_topo._io.errors import naming
-from sc_topo._io.text import Block, open_table
+from sc_topo._io.text import NUMBER, POSITION, TEXT, open_table
 
 
 class NodeName(NamedTuple):
@@ -28,16 +28,15 @@ def read_node_names(path: str | os.PathLike[str]) -> list[NodeName]:
                 "There are no names: the file needs the columns 'node' and 'name', and rows "
                 f"beneath them. Its header is {table.header}."
             )
-
-        def parse(block: Block) -> list[NodeName]:
-            nodes = block.positions(header.index("node")).tolist()
-            names = [name.strip() for name in block.text(header.index("name")).to_pylist()]
-            sizes = np.full(len(nodes), np.nan)
-            if "n_cells" in header:
-                sizes = block.numbers(header.index("n_cells"))
-            return list(map(NodeName, nodes, names, sizes))
-
-        rows = [row for part in table.read(parse) for row in part if row.name]
+        node, name = header.index("node"), header.index("name")
+        size = {header.index("n_cells"): NUMBER} if "n_cells" in header else {}
+        rows: list[NodeName] = []
+        for block in table.read({node: POSITION, name: TEXT} | size):
+            names = [text.strip() for text in block[name].to_pylist()]
+            sizes = np.asarray(block[min(size)]) if size else np.full(len(names), np.nan)
+            rows += (
+                row for row in map(NodeName, block[node].to_pylist(), names, sizes) if row.name
+            )
         name_of = {row.node: row.name for row in rows}
         if twice := [row.node for row in rows if row.name != name_of[row.node]]:
             raise ValueError(f"Node {twice[0]} has two different names. Delete one of its rows.")

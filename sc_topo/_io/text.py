@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 from scipy import sparse
 
 from sc_topo._io.names import compression_of
@@ -25,14 +26,20 @@ from sc_topo.core.types import Floats, Ints
 
 Result = TypeVar("Result")
 
-BLOCK_SIZE = 1 << 20
+#: What a column may hold: one of a few names, any text, a whole number, or a number or NaN.
+NAME, TEXT = pa.dictionary(pa.int32(), pa.string()), pa.string()
+POSITION, NUMBER = pa.int64(), pa.float64()
+
+BLOCK_SIZE = 1 << 21
 MISSING = ("", ".", "NA", "N/A", "n/a", "#N/A", "na", "nan", "NaN", "NAN", "-nan", "NULL", "None")
 #: The label of a spreadsheet's row or column of sums.
 TOTAL = r"(?i:(grand |sub)?(total|sum)s?:?)"
-_NUMBER = r"(?i:[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity))"
+_DIGITS = r"(?i:[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf|infinity))"
 _THOUSANDS = "-?[1-9][0-9]{0,2}([.,' \xa0\u202f][0-9]{3})+"
 _SUMS = rf'[ \t"]*{TOTAL}[\t,; "]+-?\d'
 _REMARK = r'[ \t"]*#|(track|browser) +[A-Za-z]'
+#: How a line starts that may be blank, a remark or a row of sums.
+_DOUBTFUL = rf"[\t,; #]|track|browser|{TOTAL}"
 _BLANK = r'[\t,; "]*(\n|$)'
 # A spreadsheet's errors start like remarks, but stand in rows of data.
 _ERROR = r'[ \t"]*#(N/A|NAME\?|(DIV/0|REF|VALUE|NUM|NULL|SPILL)!)'
@@ -45,7 +52,7 @@ def kind(field: str) -> int:
 
     A number with thousands separators counts as one, so that it is refused and not set aside.
     """
-    is_number = re.fullmatch(rf"{_NUMBER}|{_THOUSANDS}([.,]\d+)?", field, re.ASCII)
+    is_number = re.fullmatch(rf"{_DIGITS}|{_THOUSANDS}([.,]\d+)?", field, re.ASCII)
     return 0 if field in MISSING else 1 if is_number else -1
 
 
@@ -122,18 +129,23 @@ class Table:
         """Take the first row for the header, where a format can tell that its numbers are names."""
         return replace(self, header=self.sample[0], sample=self.sample[1:], lines=self.lines[1:])
 
-    def read(self, parse: Callable[["Block"], Result]) -> Iterator[Result]:
-        """Yield `parse(block)` for each block of rows. Blocks bound memory and heed Ctrl-C."""
-        texts = _texts(self.path, self.lines[0]) if self.sample else iter(())
-        blocks = map_ahead(lambda item: parse(self._block(*item)), texts)
-        return progress(blocks, total=0, label="Reading", unit="block")
+    def read(self, types: dict[int, pa.DataType]) -> Iterator[dict[int, pa.Array]]:
+        """Yield some columns, block by block, each as a `NAME`, `TEXT`, `POSITION` or `NUMBER`."""
+
+        def parse(first: int, text: str) -> dict[int, pa.Array]:
+            if columns := self._tidy_columns(text, types):
+                return columns
+            block = self._block(first, text)  # slower, but it cleans rows and names faults
+            return {index: block.column(index, type) for index, type in types.items()}
+
+        return self._parsed(parse)
 
     def matrix(self, labels: Sequence[int]) -> tuple[sparse.csr_matrix, list[Any], Ints]:
         """Return the numbers in their columns, each row's `labels`, and its number of fields.
 
         A row that repeats the labels and numbers of an earlier one is left out.
         """
-        parts = list(self.read(lambda block: (*block.matrix(labels), np.diff(block.starts))))
+        parts = list(self._parsed(lambda first, text: self._block(first, text).matrix(labels)))
         values = sparse.vstack([part[0] for part in parts], "csr")
         names, lengths = [row for p in parts for row in p[1]], np.concatenate([p[2] for p in parts])
         values.resize(len(lengths), max(self.width, lengths.max()))
@@ -141,19 +153,57 @@ class Table:
             return values, names, lengths
         first: dict[object, int] = {}
         for row, part in enumerate(map(slice, values.indptr, values.indptr[1:])):
-            first.setdefault(
-                (
-                    names[row],
-                    hash(values.data[part].tobytes()),
-                    hash(values.indices[part].tobytes()),
-                ),
-                row,
-            )
+            numbers = hash((values.data[part].tobytes(), values.indices[part].tobytes()))
+            first.setdefault((names[row], numbers), row)
         if repeats := len(names) - len(kept := list(first.values())):
             log.warning(f"{self.path}: {repeats:,} rows repeat an earlier one, and are read once.")
         return values[kept], [names[row] for row in kept], lengths[kept]
 
-    def _block(self, first: int, text: str) -> "Block":
+    def _parsed(self, parse: Callable[[int, str], Result]) -> Iterator[Result]:
+        """Yield `parse(first line, text)` for each block. Blocks bound memory and heed Ctrl-C."""
+        texts = _texts(self.path, self.lines[0]) if self.sample else iter(())
+        blocks = map_ahead(lambda item: parse(*item), texts)
+        return progress(blocks, total=0, label="Reading", unit="block")
+
+    def _tidy_columns(self, text: str, types: dict[int, pa.DataType]) -> dict[int, pa.Array] | None:
+        """Have Arrow parse the rows as they are. `None` means that one is untidy or wrong."""
+        gaps = ("  ", " \n", "\t") if self.separator == " " else ()  # Arrow knows no runs of blanks
+        if '"' in text or text.endswith(" ") or any(gap in text for gap in gaps):
+            return None
+        whole = pa.scalar("\n" + text.replace(self.separator[-1], self.separator[0]))
+        # A remark or a row of sums may have the fields of a row, so its start must give it away.
+        is_unchecked = types.get(0) not in (POSITION, NAME)
+        if is_unchecked and pc.match_substring_regex(whole, rf"\n({_DOUBTFUL})").as_py():
+            return None
+        keys = [str(index) for index in range(self.width)]
+        wanted = {keys[index]: type for index, type in types.items()}
+        try:
+            rows = pa.csv.read_csv(
+                data := whole.as_buffer()[1:],
+                pa.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys),
+                pa.csv.ParseOptions(
+                    delimiter=self.separator[0], quote_char=False, ignore_empty_lines=False
+                ),
+                pa.csv.ConvertOptions(
+                    column_types=wanted,
+                    include_columns=wanted,
+                    null_values=MISSING,
+                    decimal_point=self.decimal if NUMBER in types.values() else ".",
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = {index: rows[keys[index]].chunk(0) for index in types}
+        for column in columns.values():
+            names = column.dictionary.to_pylist() if column.type == NAME else []
+            if any(not name or name != name.strip() or re.match(_DOUBTFUL, name) for name in names):
+                return None
+            if column.type == POSITION and column.null_count:
+                return None
+        return columns
+
+    def _block(self, first: int, text: str) -> "_Block":
+        """Cut any rows into fields of text, leaving out the lines that hold no data."""
         mark, quoted = self.separator[0], "".join(text.split('"')[1::2] if '"' in text else "")
         plain = text.replace('"', "").replace(self.separator[-1], mark).removesuffix("\n")
         title = r"[\t,; ]+".join(map(re.escape, [*filter(None, self.header)][:4])) or _BLANK
@@ -171,7 +221,7 @@ class Table:
             else:
                 rows = pc.split_pattern(rows, mark)
             lines = np.arange(first, first + len(rows))
-        block = Block(self, rows.flatten(), rows.offsets.to_numpy(), lines)
+        block = _Block(self, rows.flatten(), rows.offsets.to_numpy(), lines)
         for k in () if self.slope else np.flatnonzero(np.diff(block.starts) != self.width):
             if len(row := rows[k].as_py()) <= self.used[-1] or any(row[self.width :]):
                 raise ValueError(
@@ -181,7 +231,7 @@ class Table:
         return block
 
 
-class Block(NamedTuple):
+class _Block(NamedTuple):
     """Some rows of a table. Row `i` is `fields[starts[i] : starts[i + 1]]`."""
 
     table: Table
@@ -189,58 +239,50 @@ class Block(NamedTuple):
     starts: Ints
     lines: Ints
 
-    def text(self, column: int) -> pa.Array:
-        """Return a column as it is written."""
-        return self.fields.take(self.starts[:-1] + column)
+    def column(self, index: int, type: pa.DataType) -> pa.Array:
+        """Return a column as a `NAME`, `TEXT`, `POSITION` or `NUMBER`."""
+        at = self.starts[:-1] + index
+        if type in (POSITION, NUMBER):
+            return pa.array(self._positions(at) if type == POSITION else self._numbers(at))
+        fields = pc.utf8_trim_whitespace(self.fields.take(at))
+        if type == NAME and (row := fields.index("").as_py()) >= 0:
+            raise self._error(at[row], "a name")
+        return fields.dictionary_encode() if type == NAME else fields
 
-    def names(self, column: int) -> tuple[list[str], Ints]:
-        """Return the different names in a column, and each row's index among them."""
-        coded = self.text(column).dictionary_encode()
-        names = [name.strip() for name in coded.dictionary.to_pylist()]
-        codes = coded.indices.to_numpy()
-        if "" in names:
-            raise self._error(self.starts[(codes == names.index("")).argmax()] + column, "a name")
-        return names, codes
-
-    def numbers(self, column: int) -> Floats:
-        """Return a column of numbers, with NaN where one is missing."""
-        return self._numbers(self.starts[:-1] + column)
-
-    def positions(self, column: int) -> Ints:
-        """Return a column of whole numbers, which R may write as 1e+05."""
-        fields = self.text(column)
-        with suppress(pa.ArrowInvalid):
-            return np.asarray(fields.cast(pa.int64()))
-        values = self.numbers(column)
-        is_grouped = np.asarray(pc.match_substring_regex(fields, f"^ *{_THOUSANDS} *$"))
-        for row in np.flatnonzero(~(abs(values) < 2**53) | (values != values.round()) | is_grouped):
-            raise self._error(self.starts[row] + column, "a position: a whole, plain number")
-        return values.astype(np.int64)
-
-    def matrix(self, labels: Sequence[int]) -> tuple[sparse.csr_matrix, list[tuple[str, ...]]]:
-        """Return every number in its row and column, and apart from them the columns `labels`."""
+    def matrix(self, labels: Sequence[int]) -> tuple[sparse.csr_matrix, list[Any], Ints]:
+        """Return the numbers in their columns, each row's `labels`, and its number of fields."""
         at = np.flatnonzero(pc.not_equal(self.fields, "0"))
         columns = at - np.repeat(self.starts[:-1], np.diff(at.searchsorted(self.starts)))
         kept, count = ~np.isin(columns, labels), len(self.lines)
         entries = self._numbers(at[kept]), columns[kept], at[kept].searchsorted(self.starts)
         values = sparse.csr_matrix(entries, (count, 2**31 - 1), copy=True)
         values.eliminate_zeros()
-        texts = [pc.utf8_trim_whitespace(self.text(i)).to_pylist() for i in labels]
-        return values, list(zip(*texts, strict=True)) or [()] * count
+        texts = [self.column(index, TEXT).to_pylist() for index in labels]
+        return values, list(zip(*texts, strict=True)) or [()] * count, np.diff(self.starts)
+
+    def _positions(self, at: Ints) -> Ints:
+        fields = self.fields.take(at)
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(fields.cast(POSITION))
+        values = self._numbers(at)  # R may write 1e+05
+        is_grouped = np.asarray(pc.match_substring_regex(fields, f"^ *{_THOUSANDS} *$"))
+        for row in np.flatnonzero(~(abs(values) < 2**53) | (values != values.round()) | is_grouped):
+            raise self._error(at[row], "a position: a whole, plain number")
+        return values.astype(np.int64)
 
     def _numbers(self, at: Ints) -> Floats:
         fields = self.fields.take(at)
         if self.table.decimal == ".":
             with suppress(pa.ArrowInvalid):
-                return np.asarray(fields.cast(pa.float64()))
+                return np.asarray(fields.cast(NUMBER))
         fields = pc.utf8_trim_whitespace(fields)
         fields = pc.if_else(pc.is_in(fields, pa.array(MISSING)), "nan", fields)
-        number = _NUMBER.replace(".,", self.table.decimal)
+        number = _DIGITS.replace(".,", self.table.decimal)
         if (
             k := pc.index(pc.match_substring_regex(fields, f"^(nan|{number})$"), False).as_py()
         ) >= 0:
             raise self._error(at[k], "a plain number, such as 1234.5, with no thousands separator")
-        return np.asarray(pc.replace_substring(fields, ",", ".").cast(pa.float64()))
+        return np.asarray(pc.replace_substring(fields, ",", ".").cast(NUMBER))
 
     def _error(self, field: int, wanted: str) -> ValueError:
         row = self.starts.searchsorted(field, "right") - 1

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from hic_files import BINS, SIZE, cis, counts, dense, pairs_header, pixels, read_pairs, tabbed
+from scipy import sparse
 
 import sc_topo as st
 from sc_topo._io import text as text_layer
+from sc_topo._io.bed import read_lengths
 from sc_topo.core import repeats
 
 N = 8
@@ -365,3 +367,44 @@ def test_a_list_without_one_value(saved, value):
     lines = [f"{k * SIZE}\t{k * SIZE}\t{value}\n" for k in range(9)]
     with pytest.raises(ValueError, match="Every value is missing"):
         st.hic.read(saved("start1\tstart2\tcount\n" + "".join(lines)))
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ";"])
+@pytest.mark.parametrize("kind", ["dump", "joined", "pairs", "track"])
+def test_tidy_rows_read_as_untidy_ones_do(saved, monkeypatch, kind, separator):
+    def outcome(path):
+        try:
+            if kind == "track":
+                return st.hic.read_track(path).to_csv()
+            return np.array(
+                sparse.find(st.hic.read(path, resolution=100_000).obsp["contacts"])
+            ).tolist()
+        except ValueError as error:
+            return str(error)
+
+    rng = np.random.default_rng(0)
+    for word in ["", " ", "NA", "#x", "Total", " chr1", "chr1 ", "1e+05", "1.5", "-inf", '"0"']:
+        for column in (0, 1, -1):
+            rows = [line.split("\t") for line in TABLES[kind].splitlines()[:30]]
+            rows[rng.integers(4, len(rows))][column] = word
+            path = saved("".join(separator.join(row) + "\n" for row in rows))
+            quick = outcome(path)
+            with monkeypatch.context() as patch:
+                patch.setattr(text_layer.Table, "_tidy_columns", lambda *_: None)
+                assert outcome(path) == quick
+
+
+@pytest.mark.parametrize("kind", ["dump", "pairs_named", "track"])
+def test_tidy_rows_need_no_cleaning(saved, monkeypatch, kind):
+    monkeypatch.delattr(text_layer.Table, "_block")
+    path = saved(TABLES[kind])
+    assert len(st.hic.read_track(path) if kind == "track" else st.hic.read(path, resolution=10**5))
+
+
+@pytest.mark.parametrize("row", ["chr1\t8OOOOO", "chr1\tlong", "chrM\t16569bp", "chr1\t"])
+def test_a_mistake_in_the_first_length_is_no_header(saved, row):
+    rest = "chr2\t700000\nchr3\t600000\nchr4\t500000\n"
+    with pytest.raises(ValueError, match=r"toy\.sizes: .*(not a plain number|not a position)"):
+        read_lengths(saved(f"{row}\n{rest}", "toy.sizes"))
+    for header in ("", "chr\tlength\n", "# hg38 2013\n\n", "V1\tV2\n"):
+        assert list(read_lengths(saved(header + rest))) == ["chr2", "chr3", "chr4"]
