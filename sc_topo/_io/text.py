@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -333,12 +334,22 @@ def open_text(path: Path) -> io.TextIOWrapper:
 
 def _texts(path: Path, first: int, size: int = 0) -> Iterator[tuple[int, str]]:
     """Yield whole lines from line `first` on, in blocks, each with the number of its first."""
-    with open_text(path) as file:
+
+    def read() -> tuple[str, int]:
+        text = file.read(size or BLOCK_SIZE) + file.readline()
+        # NumPy counts the lines several times faster than str.count.
+        return text, int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
+
+    # A thread reads ahead, as unpacking a block takes as long as parsing it.
+    with open_text(path) as file, ThreadPoolExecutor(1) as reader:
         for _ in islice(file, first - 1):
             pass
-        while text := file.read(size or BLOCK_SIZE) + file.readline():
+        text, count = read()
+        while text:
+            ahead = reader.submit(read)
             yield first, text
-            first += text.count("\n")
+            first += count
+            text, count = ahead.result()
 
 
 def _lines(path: Path | None, text: str, first: int, free_names: bool) -> Iterator[tuple[int, str]]:
