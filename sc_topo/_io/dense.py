@@ -59,7 +59,8 @@ def open_dense(table: Table, options: Options) -> StoredMap:
     kept = [i for i in range(lead, table.width) if i not in {*text, *sums}]
     # Further columns are labels if they rise, as ids and positions do, or else empty padding.
     leading = values[:, kept[: np.clip(len(kept) - height, 0, 4)]].toarray()
-    rising = (leading % 1 == 0).all(axis=0) & ((np.diff(leading, axis=0) > 0).mean(axis=0) > 0.7)
+    steps_up = (np.diff(leading, axis=0) > 0).sum(axis=0)
+    rising = (leading % 1 == 0).all(axis=0) & (steps_up > 0.7 * (height - 1))
     count = np.flatnonzero(rising).max(initial=-1) + 1
     kept, padding = kept[count : count + height], kept[count + height :]
     if len(kept) < height or not np.isnan(values[:, padding].toarray()).all():

@@ -38,7 +38,7 @@ class _Rows(NamedTuple):
     """The contacts of one block that lie within a chromosome, `names[codes[i]]`."""
 
     names: list[str]
-    codes: Ints
+    codes: Ints32
     sides: Ints  #: `pos1` and `pos2`, then `end1` and `end2` if the list has them.
     counts: NDArray[Any]
     reads: Any  #: Their names, if any.
