@@ -195,31 +195,30 @@ def _stored_graph(adata: AnnData, slot: str) -> GraphChoice:
     return choice
 
 
+def recorded_embedding(recorded: Mapping[str, Any]) -> tuple[str | None, int | None]:
+    """Return the `use_rep` and `n_pcs` that a graph's parameters give, if they give single ones."""
+    # Files from early scanpy hold each number as an array of one, and muon records dicts.
+    use_rep, n_pcs = recorded.get("use_rep"), np.ravel(recorded.get("n_pcs", 0))[0]
+    is_count = isinstance(n_pcs, np.integer) and n_pcs > 0
+    return use_rep if isinstance(use_rep, str) else None, int(n_pcs) if is_count else None
+
+
 def _with_embedding(adata: AnnData, key: str, choice: GraphChoice) -> tuple[GraphChoice, bool]:
     """Add the embedding that agrees best with the graph, and return whether it is its source.
 
     What `uns[key]` records only says where to look first. The embeddings found there need only not
     contradict the graph, while any other must be its source.
     """
-    recorded = adata.uns.get(key, {}).get("params", {})
-    usual = [recorded.get("use_rep"), default_rep(adata)]
+    use_rep, n_pcs = recorded_embedding(adata.uns.get(key, {}).get("params", {}))
+    names = [*adata.obsm]
     if adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL:
-        usual.append("X")
-    usual = [
-        name
-        for name in usual
-        if isinstance(name, str) and (name in adata.obsm or name == usual[-1] == "X")
-    ]
-    # Files from early scanpy hold each number as an array of one, and muon records a dict.
-    n_pcs = np.ravel(recorded.get("n_pcs", 0))[0]
+        names.append("X")
+    usual = [name for name in (use_rep, default_rep(adata), "X") if name in names]
     best = 0.0
-    for name in dict.fromkeys([*usual, *adata.obsm]):
-        fewer = (
-            isinstance(n_pcs, np.integer)
-            and 0 < n_pcs < adata.obsm.get(name, np.empty((0, 0))).shape[-1]
-        )
+    for name in dict.fromkeys([*usual, *names]):
+        fewer = name in adata.obsm and (n_pcs or np.inf) < adata.obsm[name].shape[-1]
         try:
-            embedding = read_embedding(adata, name, int(n_pcs) if fewer else None)
+            embedding = read_embedding(adata, name, n_pcs if fewer else None)
         except ValueError:
             if name in usual[:1]:
                 raise

@@ -14,7 +14,7 @@ from sc_topo._cells.embedding import (
     default_rep,
     pca_is_outdated,
 )
-from sc_topo._cells.graph_choice import OUR_KEY
+from sc_topo._cells.graph_choice import OUR_KEY, recorded_embedding
 from sc_topo._cells.recipe import Run, run_recipe
 from sc_topo._logging import log
 from sc_topo._slots import check_count
@@ -115,10 +115,8 @@ def _embedding_to_sketch(
     """Take the embedding that is named, else that of the stored graph, else the usual one."""
     if use_rep is None and n_pcs is None:
         recorded = adata.uns.get("neighbors", {}).get("params", {})
-        if "bbknn" in recorded:
+        if "bbknn" in recorded or "neighbors_within_batch" in recorded:
             log.warning("A sketch cannot use BBKNN's graph, so its batches are not integrated.")
         recorded = recorded or adata.uns.get(OUR_KEY, {}).get("options", {})
-        # Files from early scanpy hold each number as an array of one.
-        use_rep = recorded.get("use_rep")
-        n_pcs = int(np.ravel(recorded.get("n_pcs") or 0)[0]) or None
+        use_rep, n_pcs = recorded_embedding(recorded)
     return use_rep or default_rep(adata), n_pcs
