@@ -60,6 +60,13 @@ def graphs(
         The dense graph, for up to 5,000 cells.
     `uns["tec"]`
         The parameters, in the form that scanpy takes as `neighbors_key="tec"`.
+
+    Examples
+    --------
+    >>> adata = st.datasets.simulate_blobs(3, 50, n_dims=10)
+    >>> st.pp.graphs(adata, n_neighbors=10)
+    >>> adata.obsp["tec_distances"].nnz
+    1350
     """
     check_key(key_added)
     if holds_tree(adata, key_added):

@@ -20,7 +20,10 @@ def test_help_imports_no_scientific_library():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_the_earlier_outputs(run, tmp_path, monkeypatch, number):
+def test_a_signal_leaves_the_earlier_outputs(run, tmp_path, monkeypatch, request, number):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     (tmp_path / "a.h5ad").write_text("earlier")
     monkeypatch.setattr(st.hic, "write_bed", lambda *_, **__: signal.raise_signal(number))
     try:

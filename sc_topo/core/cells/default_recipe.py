@@ -167,6 +167,8 @@ def _contract(
         return support, cut
     cells = clubs.cells[inside[clubs.of_cell[clubs.cells]]]
     cells = cells[distinct_cells(clubs.geometry.keys[cells])[: population.SAMPLE]]
+    if len(cells) < population.FEWEST_CELLS:
+        return support, cut
     if population.is_one_population(clubs.geometry.points[cells], rng):
         return np.where(within, SUPPORT_WITHOUT_STRUCTURE * support, support), cut & ~within
     if not cut.any():  # there are types, so any split that is better than average is a gain

@@ -27,8 +27,6 @@ def is_one_population(points: Floats32, rng: np.random.Generator) -> bool:
     and as heavy-tailed as they are, but its cells lie in random directions.
     """
     points = points[near_the_middle(points)[0]]
-    if len(points) < FEWEST_CELLS:
-        return False
     centred = points - points.mean(axis=0, dtype=float)
     whitened, scales, _ = np.linalg.svd(centred, full_matrices=False)
     rank = min(np.count_nonzero(scales > 1e-6 * scales[0]), MAX_AXES)
