@@ -116,7 +116,9 @@ def _unread_blocks(matrix: Any, inside: Bools | None, *, is_sent: bool) -> list[
     if _is_dask(matrix):
         import dask
 
-        chunks = matrix.rechunk((tuple(np.diff(bounds)), -1), method="tasks").to_delayed().ravel()
+        chunks = matrix.rechunk((tuple(np.diff(bounds)), -1), method="tasks")
+        # Optimising would lose the chunks that a cluster already holds, in some releases of Dask.
+        chunks = chunks.to_delayed(optimize_graph=False).ravel()
         blocks = list(map(dask.delayed(_read), chunks, masks))
     elif is_in_memory(matrix) or isinstance(matrix, np.memmap):
         matrix = matrix.tocsr() if sparse.issparse(matrix) else np.asarray(matrix)
