@@ -17,10 +17,9 @@ from scipy.special import expit
 from sklearn.metrics import adjusted_rand_score
 
 from sc_topo.core.cells import default_recipe, split_model
-from sc_topo.core.cells.clubs import find_clubs
+from sc_topo.core.cells.clubs import find_clubs, visiting_order
 from sc_topo.core.cells.geometry import Geometry
 from sc_topo.core.cells.graph import Graph, as_graph, part_means
-from sc_topo.core.cells.louvain import lightest_first
 from sc_topo.core.cells.neighbors import own_graph
 from sc_topo.core.cells.tree import node_sums
 
@@ -98,7 +97,7 @@ def samples_of(sets):
 
 def examples(sample, model):
     """Pairs of clubs: their features, the share of one type, and their weight in the set's ARI."""
-    rng, order = np.random.default_rng(0), lightest_first(sample.graph.volume)
+    rng, order = np.random.default_rng(0), visiting_order(sample.graph)
     of_cell, coarse = find_clubs(sample.graph, sample.points, order, default_recipe.MIN_SIZE, 1)
     geometry = Geometry.of(sample.points, sample.graph) if "direction" in model else None
     sizes = np.bincount(of_cell).astype(float)

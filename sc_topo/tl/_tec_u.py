@@ -108,7 +108,7 @@ def tec_u(
     key_added
         The prefix of the slots.
     random_state
-        The seed of the random runs that compare the clubs. The order of the cells does not matter.
+        The seed of the random runs that compare the clubs.
     n_jobs
         Threads; `None` is every available core. The result does not depend on it.
     executor

@@ -128,3 +128,12 @@ def test_thousands_of_tiny_components_are_judged_by_the_embedding(piece, monkeyp
 def test_faint_structure_in_much_noise_is_not_shattered():
     draws = (st.datasets.simulate_markers(n_markers=8, random_state=seed) for seed in range(1, 4))
     assert np.mean([st.tl.tec_u(a, copy=True).obs["tec_u"].nunique() for a in draws]) < 41
+
+
+@pytest.mark.parametrize("graph", ["tec_weights", "tec_connectivities"])
+def test_many_cells_start_from_their_strongest_edges(graph, monkeypatch):
+    monkeypatch.setattr("sc_topo.core.cells.clubs.MANY_CELLS", 0)
+    adata = types((1500, 900, 500, 30), spread=1.5, dims=30)
+    st.pp.graphs(adata)
+    st.tl.tec_u(adata, obsp=graph)
+    assert ari(adata.obs["label"], adata.obs["tec_u"]) > 0.99

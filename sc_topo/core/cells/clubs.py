@@ -9,11 +9,14 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from sc_topo._logging import log
 from sc_topo.core.cells.graph import Graph, collapse, group, part_means, renumber, to_matrix
 from sc_topo.core.cells.hierarchy import Hierarchy, finish
-from sc_topo.core.cells.louvain import louvain, masses, move
+from sc_topo.core.cells.louvain import follow_strongest, lightest_first, louvain, masses, move
 from sc_topo.core.cells.neighbors import nearest_of
 from sc_topo.core.types import Bools, Floats32, Ints, Ints32
 
 FIRST_RESOLUTION = 0.5  #: times the root of the number of cells
+#: Above this, the graph outgrows the processor's cache. Cells then start by joining their strongest
+#: neighbour, and are visited row by row.
+MANY_CELLS = 25_000
 FIRST_SWEEPS = 2  #: these take most of the time, and the cells move again at the end
 #: Parts are joined, at falling resolutions down to this one, until so many are left.
 N_CLUBS, LOWEST_RESOLUTION = 400, 3.0
@@ -22,13 +25,27 @@ MANY_CLUBS, LAST_RESOLUTION = 1000, 0.1
 MAX_CLUBS = 4000  #: the model looks at every pair of clubs
 
 
+def visiting_order(graph: Graph) -> Ints:
+    """Return an order of the cells that follows the graph or, if they are many, the rows."""
+    size = len(graph.volume)
+    return lightest_first(graph.volume) if size <= MANY_CELLS else np.arange(size)
+
+
 def find_clubs(
     graph: Graph, points: Floats32, order: Ints, min_size: int, workers: int
 ) -> tuple[Ints32, Graph]:
     """Return each cell's club, and the graph between the clubs."""
-    mass = masses(graph, FIRST_RESOLUTION * math.sqrt(len(order)))
-    clubs = renumber(move(graph, mass, order, sweeps=FIRST_SWEEPS))
-    coarse, resolution = collapse(graph, clubs, workers), N_CLUBS / 3
+    first = FIRST_RESOLUTION * math.sqrt(len(order))
+    if len(order) <= MANY_CELLS:
+        clubs = renumber(move(graph, masses(graph, first), order, sweeps=FIRST_SWEEPS))
+        coarse = collapse(graph, clubs, workers)
+    else:
+        clubs = follow_strongest(graph, workers)
+        coarse = collapse(graph, clubs, workers)
+        mass, rows = masses(coarse, min(first, N_CLUBS / 3)), np.arange(len(coarse.volume))
+        joined = renumber(move(coarse, mass, rows, sweeps=FIRST_SWEEPS))
+        clubs, coarse = joined.take(clubs), collapse(coarse, joined, workers)
+    resolution = N_CLUBS / 3
     stops = (N_CLUBS, LOWEST_RESOLUTION), (MANY_CLUBS, LAST_RESOLUTION)
     while any(len(coarse.volume) > most and resolution > lowest for most, lowest in stops):
         joined = louvain(coarse, masses(coarse, resolution))

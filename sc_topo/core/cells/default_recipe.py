@@ -11,13 +11,13 @@ from scipy.spatial.distance import squareform
 
 from sc_topo._logging import log
 from sc_topo.core.cells import population
-from sc_topo.core.cells.clubs import find_clubs, halve_clubs
+from sc_topo.core.cells.clubs import MANY_CELLS, find_clubs, halve_clubs, visiting_order
 from sc_topo.core.cells.confidence import share_at_home
 from sc_topo.core.cells.contraction import best_cut
 from sc_topo.core.cells.geometry import Geometry, distinct_cells
 from sc_topo.core.cells.graph import Graph, damp_hubs
 from sc_topo.core.cells.hierarchy import Hierarchy, finish, with_cells
-from sc_topo.core.cells.louvain import lightest_first, masses, move
+from sc_topo.core.cells.louvain import masses, move
 from sc_topo.core.cells.neighbors import own_graph
 from sc_topo.core.cells.pruning import keep_leaves
 from sc_topo.core.cells.split_model import (
@@ -47,7 +47,8 @@ LEAST_SUPPORT = 0.68
 SMALL_SHARE, EMPTY_VALLEY = 0.05, 0.15
 #: The share of their support that the splits inside one population keep, and with it their order.
 SUPPORT_WITHOUT_STRUCTURE = 0.1
-#: Cells first settle in a cut with this many times the clusters, which serves the finer levels.
+#: Unless they are many, cells first settle in a cut with this many times the clusters, which
+#: serves the finer levels.
 FINER_CUT = 3
 #: Cells settle at the first of these at which no cluster gains over a third of all cells. In a
 #: noisy graph, a low resolution lets one cluster swallow the others.
@@ -118,7 +119,7 @@ def _grow(
     workers: int,
 ) -> tuple[Hierarchy, Ints32]:
     """Take the four steps."""
-    order = lightest_first(graph.volume)
+    order = visiting_order(graph)
     points = np.empty((len(order), 0), np.float32) if geometry is None else geometry.points
     of_cell, coarse = find_clubs(graph, points, order, min_size, workers)
     if len(coarse.volume) == 1:
@@ -129,12 +130,13 @@ def _grow(
     model = GRAPH_ALONE if geometry is None else WITH_EMBEDDING
     with one_blas_thread():
         sizes = np.bincount(of_cell, weights).astype(float)
-        clubs = describe_clubs(of_cell, coarse, sizes, geometry, rng)
+        clubs = describe_clubs(of_cell, coarse, sizes, geometry, rng, workers)
         splits = describe_splits(clubs, objective, model, workers)
         support, cut = _contract(clubs, splits, model, rng)
     likeness = squareform(log_odds(splits.features, model))
     rank = np.argsort(split_order(splits.children, support, cut))
-    for made in (rank < FINER_CUT * cut.sum(), cut):
+    cuts = [rank < FINER_CUT * cut.sum(), cut] if len(order) <= MANY_CELLS else [cut]
+    for made in cuts:
         of_cell = _settle(graph, order, of_cell, prune(splits.children, made)[2], likeness, workers)
     sizes = np.bincount(of_cell, weights, len(likeness)).astype(float)
     return _without_small_clubs(splits, support, cut, of_cell, sizes, likeness, min_size)

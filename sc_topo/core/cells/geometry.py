@@ -77,12 +77,6 @@ class Geometry(NamedTuple):
         sigma = np.sqrt(SIGMA_SQUARED * max(variance - noise, LEAST_SIGNAL * variance))
         return cls(points, keys, origin, reach, steps[usable], float(sigma) or 1.0, distinct_share)
 
-    def is_far(self, cells: Ints) -> Bools:
-        """Mark the cells that lie far from all the rest."""
-        offsets = self.points[cells] - self.origin.astype(np.float32)
-        far: Bools = np.einsum("ij,ij->i", offsets, offsets) > self.reach**2
-        return far
-
     def centres(self, cells: Ints, clubs: Ints32) -> Floats:
         """Return each club's centre from its first `cells`, which are sorted by club.
 
@@ -90,10 +84,13 @@ class Geometry(NamedTuple):
         """
         starts = np.searchsorted(clubs[cells], np.arange(clubs.max() + 1))
         cells = cells[np.arange(len(cells)) - starts[clubs[cells]] < CLUB_SAMPLE]
-        far = self.is_far(cells)
-        cells = cells[~far | (np.bincount(clubs[cells], ~far) == 0)[clubs[cells]]]
-        centres: Floats = part_means(self.points[cells], clubs[cells]) - self.origin
-        return centres
+        offsets, clubs = self.points.take(cells, axis=0), clubs[cells]
+        offsets -= self.origin.astype(np.float32)
+        far = np.einsum("ij,ij->i", offsets, offsets) > self.reach**2
+        if far.any():
+            kept = ~far | (np.bincount(clubs, ~far) == 0)[clubs]
+            offsets, clubs = offsets[kept], clubs[kept]
+        return part_means(offsets, clubs).astype(float)
 
     def directions(self, centres: Floats) -> tuple[Floats, float]:
         """Return the cosine between each two centres, and the number of dimensions of the noise.

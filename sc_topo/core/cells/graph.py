@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sc_topo.core.jit import inner_kernel, lean_kernel
+from sc_topo.core.jit import inner_kernel, lean_kernel, prefetch
 from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Bools, Floats, Floats32, Ints, Ints32
 
 EDGES_PER_TASK = 400_000
+AHEAD = 6  # vertices
+CACHE_LINE = 16  # edges
 HUB_EXCESS = 20  # times the median number of neighbours
 
 
@@ -233,6 +235,14 @@ def collapse(graph: Graph, labels: Ints32, workers: int = 1) -> Graph:
 
 
 @inner_kernel
+def send_for_edges(graph: Graph, vertex: Any) -> None:
+    """Start to load the edges of a vertex that is `AHEAD` in a visit that follows no order."""
+    for edge in range(graph.indptr[vertex], graph.indptr[vertex + 1] + CACHE_LINE, CACHE_LINE):
+        prefetch(graph.indices, edge)
+        prefetch(graph.weights, edge)
+
+
+@inner_kernel
 def add_links(
     graph: Graph, vertex: Any, labels: Ints32, links: Floats, linked: Ints32, count: Any
 ) -> Any:
@@ -268,6 +278,7 @@ def _collapse(
     for part in range(first, stop):
         count = np.int64(0)
         for member in range(starts[part], starts[part + 1]):
+            send_for_edges(graph, np.int64(members[min(member + AHEAD, len(members) - 1)]))
             count = add_links(graph, np.int64(members[member]), labels, links, linked, count)
         inner[part] += links[part]
         for position in range(count):

@@ -6,13 +6,20 @@ gains the weight of the edges to it, less the product of the two masses.
 
 import numpy as np
 
-from sc_topo.core.cells.graph import Graph, add_links, collapse, renumber
-from sc_topo.core.jit import lean_kernel, prefetch
+from sc_topo.core.cells.graph import (
+    AHEAD,
+    Graph,
+    add_links,
+    collapse,
+    renumber,
+    row_blocks,
+    send_for_edges,
+)
+from sc_topo.core.jit import lean_kernel
+from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Bools, Floats, Ints, Ints32
 
 SWEEPS = 3
-AHEAD = 6  # vertices
-CACHE_LINE = 16  # edges
 
 
 def masses(graph: Graph, resolution: float) -> Floats:
@@ -76,6 +83,37 @@ def louvain_runs(graph: Graph, resolutions: Floats, rng: np.random.Generator) ->
     return louvain(stacked, mass, rng).reshape(len(copies), size)
 
 
+def follow_strongest(graph: Graph, workers: int) -> Ints32:
+    """Return the parts that form when every vertex joins its strongest neighbour."""
+    leaders = np.empty(len(graph.volume), np.int32)
+    list(
+        thread_map(
+            lambda rows: _strongest(graph, *rows, leaders), row_blocks(graph.indptr), workers
+        )
+    )
+    # Each part has one pair of vertices that follow each other. The first of them leads it.
+    own = np.arange(len(leaders), dtype=np.int32)
+    leaders = np.where(leaders.take(leaders) == own, np.minimum(own, leaders), leaders)
+    for _ in range(len(leaders).bit_length()):
+        if np.array_equal(leaders, leaders := leaders.take(leaders)):
+            break
+    return renumber(leaders)
+
+
+@lean_kernel
+def _strongest(graph: Graph, first: int, stop: int, leaders: Ints32) -> None:
+    for vertex in range(first, stop):
+        best, most, highest = np.int32(vertex), np.float32(0), np.uint32(0)
+        for edge in range(np.uint64(graph.indptr[vertex]), np.uint64(graph.indptr[vertex + 1])):
+            if graph.weights[edge] >= most:
+                # Equal weights are decided by a lot that both ends of the edge draw alike.
+                other = graph.indices[edge]
+                lot = np.uint32((other + vertex) * (other ^ vertex) * 2654435761 >> 16)
+                if graph.weights[edge] > most or lot > highest:
+                    best, most, highest = other, graph.weights[edge], lot
+        leaders[vertex] = best
+
+
 @lean_kernel
 def _sweep(
     graph: Graph,
@@ -90,14 +128,9 @@ def _sweep(
     """Move each waiting vertex to its best part, and wake the neighbours that it leaves."""
     moves = 0
     for place in range(len(order)):
-        # The rows are read in no order, so each is sent for in good time.
-        prefetch(graph.indptr, order[min(place + 2 * AHEAD, len(order) - 1)])
         soon = order[min(place + AHEAD, len(order) - 1)]
         if waiting[soon]:
-            prefetch(mass, soon)
-            for edge in range(graph.indptr[soon], graph.indptr[soon + 1] + CACHE_LINE, CACHE_LINE):
-                prefetch(graph.indices, edge)
-                prefetch(graph.weights, edge)
+            send_for_edges(graph, soon)
         vertex = order[place]
         if not waiting[vertex]:
             continue

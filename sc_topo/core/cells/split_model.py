@@ -5,8 +5,10 @@ and build the tree. The others describe the split of the tree at which those clu
 `benchmarks/fit_split_model.py` fits the weights.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping
+from functools import partial
+from operator import call
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from scipy.cluster.hierarchy import cophenet, linkage
@@ -20,6 +22,7 @@ from sc_topo.core.cells.louvain import louvain_runs
 from sc_topo.core.cells.tree import node_sums, sort_cells
 from sc_topo.core.cells.valleys import Valleys, find_valleys
 from sc_topo.core.objective import Objective, part_costs
+from sc_topo.core.parallel import thread_map
 from sc_topo.core.types import Floats, Ints, Ints32
 
 Weights: TypeAlias = Mapping[str, float]
@@ -82,23 +85,38 @@ def describe_clubs(
     sizes: Floats,
     geometry: Geometry | None,
     rng: np.random.Generator,
+    workers: int = 1,
 ) -> Clubs:
     """Measure how often each two clubs cluster together, and how alike their directions are."""
-    runs = louvain_runs(coarse, RESOLUTIONS, rng)
-    together = np.zeros((len(sizes), len(sizes)), np.uint8)
-    for run in runs:
-        together += run[:, None] == run
-    features = {"together": squareform(together, checks=False) / len(runs)}
     if geometry is None:
-        weights = to_matrix(coarse).toarray() + np.diag(coarse.inner)
+        together, weights = (
+            _together(coarse, rng),
+            to_matrix(coarse).toarray() + np.diag(coarse.inner),
+        )
         # Where the clubs keep their edges to themselves, even a continuum comes apart easily.
         leaving = 1 - coarse.inner.sum() / (coarse.volume.sum() or 1)
-        features["leakiness"] = features["together"] * np.sqrt(max(leaving, 0))
+        features = {"together": together, "leakiness": together * np.sqrt(max(leaving, 0))}
         return Clubs(clubs, sizes, features, weights, None, np.arange(0), 0)
+    jobs: list[Callable[[], Any]]
+    jobs = [partial(_together, coarse, rng), partial(_in_space, clubs, sizes, geometry)]
+    together, described = thread_map(call, jobs, workers)
+    described.features["together"] = together
+    return cast("Clubs", described)
+
+
+def _together(coarse: Graph, rng: np.random.Generator) -> Floats:
+    runs = louvain_runs(coarse, RESOLUTIONS, rng)
+    counts = np.zeros((runs.shape[1], runs.shape[1]), np.uint8)
+    for run in runs:
+        counts += run[:, None] == run
+    return np.asarray(squareform(counts, checks=False) / len(runs))
+
+
+def _in_space(clubs: Ints32, sizes: Floats, geometry: Geometry) -> Clubs:
     cells = distinct_cells(geometry.keys, clubs)
     centres = geometry.centres(cells, clubs)
     cosines, dimensions = geometry.directions(centres)
-    features["direction"] = squareform(cosines, checks=False)
+    features = {"direction": squareform(cosines, checks=False)}
     weights = balanced_graph(centres, sizes, geometry.sigma)
     return Clubs(clubs, sizes, features, weights, geometry, cells, dimensions)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from cells import literal_total, random_graph
 from scipy.linalg import block_diag
+from scipy.sparse.csgraph import connected_components
 
 from sc_topo.core.cells import louvain
 from sc_topo.core.cells.graph import as_graph, renumber
@@ -40,6 +41,15 @@ def test_louvain_beats_one_round_of_moves_whatever_the_numbering(seed):
     assert len(set(zip(again[linked], whole[shuffle][linked], strict=True))) == len(
         set(again[linked])
     )
+
+
+@seeds
+def test_following_gives_the_components_of_the_strongest_edges(seed):
+    matrix = random_graph(60, seed, 0.1)
+    followed = np.eye(60)[matrix.argmax(axis=1)] * matrix.any(axis=1, keepdims=True)
+    count, expected = connected_components(followed, directed=False)
+    found = louvain.follow_strongest(as_graph(matrix), 2)
+    assert len(set(zip(found, expected, strict=True))) == count == found.max() + 1
 
 
 def test_each_run_has_its_own_resolution():
