@@ -103,7 +103,7 @@ def leiden(cells, **options):
 def recluster(x):
     part = x.cells[x.cells.obs["tec_u"] == "0"].copy()
     sc.pp.pca(part)
-    sc.pp.neighbors(part)
+    sc.pp.neighbors(part, transformer="sklearn")
     leiden(part)
 
 
