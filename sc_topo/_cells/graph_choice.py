@@ -213,7 +213,7 @@ def _with_embedding(adata: AnnData, key: str, choice: GraphChoice) -> tuple[Grap
     names = [*adata.obsm]
     if adata.X is not None and 0 < adata.n_vars <= LOW_DIMENSIONAL:
         names.append("X")
-    usual = [name for name in (use_rep, default_rep(adata), "X") if name in names]
+    usual = [name for name in (use_rep, default_rep(adata), "X") if name and name in names]
     best = 0.0
     for name in dict.fromkeys([*usual, *names]):
         fewer = name in adata.obsm and (n_pcs or np.inf) < adata.obsm[name].shape[-1]
